@@ -1,8 +1,9 @@
 // guard.fetch against undici's fetch, and the agents against request-filtering-agent, with the origin in another process.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { get } from "node:http";
-import { RequestFilteringHttpAgent } from "request-filtering-agent";
+import http from "node:http";
+import https from "node:https";
+import { RequestFilteringHttpAgent, RequestFilteringHttpsAgent } from "request-filtering-agent";
 import { Agent, fetch } from "undici";
 import { createGuard } from "../dist/index.js";
 import { compare, report, stayOnLoopback } from "./measure.js";
@@ -11,13 +12,25 @@ stayOnLoopback();
 
 const HOST = "127.0.0.2";
 const CONCURRENCY = 8;
-const ROUNDS = 401;
-const ORIGIN = `const server = require("http").createServer((_, response) => response.end("x".repeat(1024)));
-server.listen(0, "${HOST}", () => process.send(server.address().port));
+// Many short rounds, because the machine's speed drifts from one tenth of a second to the next.
+const ROUNDS = 1501;
+const ORIGIN = `const respond = (_, response) => response.end("x".repeat(1024));
+const pem = process.env.PEM;
+const servers = [http.createServer(respond), https.createServer({ key: pem, cert: pem }, respond)];
+Promise.all(servers.map((server) => events.once(server.listen(0, "${HOST}"), "listening")))
+  .then(() => process.send(servers.map((server) => server.address().port)));
 process.on("disconnect", process.exit);`;
 
-const origin = spawn(process.execPath, ["-e", ORIGIN], { stdio: ["ignore", "inherit", "inherit", "ipc"] });
-const [port] = await once(origin, "message");
+const NEW_CERTIFICATE = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=bench`;
+const pem = execFileSync("openssl", [...NEW_CERTIFICATE.split(" "), "-addext", `subjectAltName=IP:${HOST}`], {
+  encoding: "utf8",
+  stdio: "pipe",
+});
+const origin = spawn(process.execPath, ["-e", ORIGIN], {
+  env: { PEM: pem },
+  stdio: ["ignore", "inherit", "inherit", "ipc"],
+});
+const [[port, securePort]] = await once(origin, "message");
 const url = `http://${HOST}:${port}/page`;
 
 const load = (count, request) => () =>
@@ -27,39 +40,42 @@ const load = (count, request) => () =>
     }),
   );
 
-async function race(what, atLeast, count, ours, theirs) {
-  const { total, oursMs } = await compare(load(count, ours), load(count, theirs), ROUNDS);
-  report(`${what}, in requests/s`, 1 / total, { atLeast }, `${((count * 1000) / oursMs).toFixed(0)} requests/s`);
+async function race(what, atLeast, count, ours, theirs, rounds = ROUNDS) {
+  const { total, ratio, oursMs } = await compare(load(count, ours), load(count, theirs), rounds);
+  const detail = `${(1 / ratio).toFixed(2)}x in the median round, ${((count * 1000) / oursMs).toFixed(0)} requests/s`;
+  report(`${what}, in requests/s`, 1 / total, { atLeast }, detail);
 }
 
 const guard = createGuard({ allowPrivate: [HOST] });
 const dispatcher = new Agent();
 const twin = new Agent();
 const unguarded = (through) => async () => (await fetch(url, { dispatcher: through })).text();
-const noise = await compare(load(160, unguarded(twin)), load(160, unguarded(dispatcher)), ROUNDS);
+const noise = await compare(load(40, unguarded(twin)), load(40, unguarded(dispatcher)), ROUNDS);
 console.log(`     ${(1 / noise.total).toFixed(2).padStart(6)}x  undici's fetch against itself, which shows the noise`);
-await race(
-  "guard.fetch against undici's fetch, kept alive",
-  0.95,
-  160,
-  async () => (await guard.fetch(url)).text(),
-  unguarded(dispatcher),
-);
+const guarded = async () => (await guard.fetch(url)).text();
+await race("guard.fetch against undici's fetch, kept alive", 0.95, 40, guarded, unguarded(dispatcher));
 
-// With the same pool settings, so that only the guards differ.
-const filtering = new RequestFilteringHttpAgent({ ...guard.httpAgent.options, allowIPAddressList: [HOST] });
-const through = (agent, headers) => () =>
-  new Promise((resolve, reject) => {
-    get(url, { agent, headers }, (response) => response.resume().on("end", resolve)).on("error", reject);
-  });
-for (const [how, count, headers] of [
-  ["kept alive", 400, {}],
-  ["a connection each", 40, { connection: "close" }],
+// With no idle timeout, which is its fastest setting.
+const filtering = { keepAlive: true, allowIPAddressList: [HOST] };
+const ca = pem.slice(pem.indexOf("-----BEGIN CERTIFICATE"));
+for (const [name, client, target, theirs, options] of [
+  ["httpAgent", http, url, new RequestFilteringHttpAgent(filtering), {}],
+  ["httpsAgent", https, `https://${HOST}:${securePort}/page`, new RequestFilteringHttpsAgent(filtering), { ca }],
 ]) {
-  const what = `httpAgent against request-filtering-agent, ${how}`;
-  await race(what, 1, count, through(guard.httpAgent, headers), through(filtering, headers));
+  for (const [how, count, headers, rounds] of [
+    ["kept alive", 80, {}],
+    ["a connection each", 8, { connection: "close" }, client === https ? 201 : ROUNDS],
+  ]) {
+    const through = (agent) => () =>
+      new Promise((resolve, reject) => {
+        const onResponse = (response) => response.resume().on("end", resolve);
+        client.get(target, { ...options, agent, headers }, onResponse).on("error", reject);
+      });
+    const what = `${name} against request-filtering-agent, ${how}`;
+    await race(what, 1, count, through(guard[name]), through(theirs), rounds);
+  }
+  theirs.destroy();
 }
 
-filtering.destroy();
 await Promise.all([guard.close(), dispatcher.destroy(), twin.destroy()]);
 origin.disconnect();

@@ -6,10 +6,14 @@ import { dial } from "../net/dial.js";
 import { RefusedError } from "../policy/errors.js";
 import { bracketed } from "../url/host.js";
 import type { Scheme } from "../url/target.js";
+import { markIdle, markInUse } from "./idle-sockets.js";
 import { type Done, PendingConnection } from "./pending-connection.js";
 
 /** What Node's agents have beyond their declared types. */
 interface AgentInternals {
+  addRequest(request: ClientRequest, options: ClientRequestArgs & { servername?: string }): void;
+  keepSocketAlive(socket: Socket): boolean;
+  reuseSocket(socket: Socket, request: ClientRequest): void;
   createSocket(request: ClientRequest, options: ClientRequestArgs, done: Done): void;
   createConnection(options: ClientRequestArgs, done?: Done): Socket | undefined;
   destroy(): void;
@@ -18,9 +22,6 @@ interface AgentInternals {
 /** Node does not tell `createConnection` which request is waiting, so that travels with the options. */
 const REQUEST = Symbol("request");
 type Options = ClientRequestArgs & { [REQUEST]?: ClientRequest };
-
-// What Node's global agents use.
-const POOLING = { keepAlive: true, scheduling: "lifo", timeout: 5000 } as const;
 
 /** Takes nothing from the caller that could pick another address, such as `lookup`. */
 function originOf(gate: Gate, scheme: Scheme, options: ClientRequestArgs): string {
@@ -44,8 +45,6 @@ function guardConnections<T extends HttpAgent>(agent: T, gate: Gate, scheme: Sch
       socket = await dial(gate, route, { localAddress: options.localAddress });
       // Node's own method, given our socket, keeps the caller's TLS options and the session cache.
       if (scheme === "https") socket = node.createConnection.call(agent, { ...options, socket } as Options) as Socket;
-      // Node expects a new socket to have the agent's timeout already.
-      socket.setTimeout(POOLING.timeout);
     } catch (error) {
       socket?.destroy();
       pending.fail(error as Error);
@@ -57,6 +56,17 @@ function guardConnections<T extends HttpAgent>(agent: T, gate: Gate, scheme: Sch
   }
 
   const overrides: AgentInternals = {
+    addRequest(request, options) {
+      const { host, port, localAddress, socketPath } = options;
+      // Node copies the options and works out a TLS server name for each request. Plain HTTP needs only these.
+      const needed = scheme === "http" ? { host, port, localAddress, socketPath, servername: "" } : options;
+      node.addRequest.call(agent, request, needed);
+    },
+    keepSocketAlive: markIdle,
+    reuseSocket(socket, request) {
+      markInUse(socket);
+      node.reuseSocket.call(agent, socket, request);
+    },
     createSocket(request, options, done) {
       node.createSocket.call(agent, request, { ...options, [REQUEST]: request } as Options, done);
     },
@@ -76,9 +86,9 @@ function guardConnections<T extends HttpAgent>(agent: T, gate: Gate, scheme: Sch
 }
 
 export function createHttpAgent(gate: Gate): HttpAgent {
-  return guardConnections(new HttpAgent(POOLING), gate, "http");
+  return guardConnections(new HttpAgent({ keepAlive: true }), gate, "http");
 }
 
 export function createHttpsAgent(gate: Gate): HttpsAgent {
-  return guardConnections(new HttpsAgent(POOLING), gate, "https");
+  return guardConnections(new HttpsAgent({ keepAlive: true }), gate, "https");
 }

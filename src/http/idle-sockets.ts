@@ -1,0 +1,47 @@
+// An agent's own `timeout` would do this, but it makes a timer for each request and resets it at each read and write.
+import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
+
+/** As in Node's global agents. */
+const LONGEST_IDLE_MS = 5000;
+/** A request that is sent just as the server closes is lost, so we close this much sooner than it says it will. */
+const MARGIN_MS = 1000;
+const TCP_KEEP_ALIVE_MS = 1000;
+
+interface Watch {
+  readonly timer: NodeJS.Timeout;
+  isIdle: boolean;
+}
+
+const watches = new WeakMap<Socket, Watch>();
+
+function idleLimitOf(socket: Socket & { _httpMessage?: { res?: IncomingMessage } }): number {
+  const seconds = /\btimeout=(\d+)/i.exec(String(socket._httpMessage?.res?.headers["keep-alive"]))?.[1];
+  return seconds === undefined ? LONGEST_IDLE_MS : Math.min(Number(seconds) * 1000 - MARGIN_MS, LONGEST_IDLE_MS);
+}
+
+function startWatch(socket: Socket): Watch | undefined {
+  const limit = idleLimitOf(socket);
+  if (limit <= 0) return undefined;
+  const watch: Watch = { isIdle: false, timer: setTimeout(() => watch.isIdle && socket.destroy(), limit).unref() };
+  socket.setKeepAlive(true, TCP_KEEP_ALIVE_MS).once("close", () => clearTimeout(watch.timer));
+  watches.set(socket, watch);
+  return watch;
+}
+
+/** Has the socket closed unless it is used again soon. False if it is not worth keeping at all. */
+export function markIdle(socket: Socket): boolean {
+  const watch = watches.get(socket) ?? startWatch(socket);
+  if (!watch) return false;
+  watch.isIdle = true;
+  watch.timer.refresh();
+  // The next request must not inherit this one's timeout.
+  if (socket.timeout) socket.setTimeout(0);
+  socket.unref();
+  return true;
+}
+
+export function markInUse(socket: Socket): void {
+  const watch = watches.get(socket);
+  if (watch) watch.isIdle = false;
+}
