@@ -3,6 +3,7 @@ import type { Dispatcher } from "undici";
 import type { Gate } from "../gate.js";
 import { dial } from "../net/dial.js";
 import { RefusedError } from "../policy/errors.js";
+import { amendParseErrors } from "./parse-errors.js";
 import { loadUndici } from "./undici.js";
 
 /** An undici dispatcher whose every connection is judged. A `lookup` hook would miss address literals. */
@@ -13,6 +14,7 @@ export function createDispatcher(gate: Gate, door: "fetch" | "dispatcher"): Disp
     const socket = await dial(gate, route, { tls: route.target.scheme === "https" });
     // undici copies this into its errors, and the requester is not told what a name resolved to.
     Object.defineProperty(socket, "remoteAddress", { value: undefined });
+    amendParseErrors(socket, () => new RefusedError(gate.refuse("control-character", door)));
     return socket.setKeepAlive(true, 60_000);
   }
 

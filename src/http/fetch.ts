@@ -2,8 +2,9 @@ import type { Dispatcher, RequestInit as UndiciInit } from "undici";
 import type { Gate } from "../gate.js";
 import { findCause, RefusedError } from "../policy/errors.js";
 import { redirectUrl } from "../url/redirect.js";
-import { authorityOf, canonicalUrl, type Target } from "../url/target.js";
+import { canonicalUrl } from "../url/target.js";
 import { matchesIntegrity } from "./integrity.js";
+import { originOf, PassedOrigins } from "./passed-origins.js";
 import { initOfOptions, initOfRequest } from "./request-init.js";
 import { toGlobalResponse } from "./response.js";
 import { loadUndici } from "./undici.js";
@@ -25,30 +26,29 @@ const BODY_HEADERS = ["content-encoding", "content-language", "content-location"
 /** What the global fetch rejects with. */
 const networkError = (reason: string): TypeError => new TypeError("fetch failed", { cause: new Error(reason) });
 
-const originOf = (target: Target): string => `${target.scheme}://${authorityOf(target)}`;
-
 function rethrowForCaller(error: unknown): never {
-  // undici keeps the bytes that it could not parse, and those may be the rest of a `Location`.
-  const unparsed = findCause(error, loadUndici().errors.HTTPParserError);
-  if (unparsed) Reflect.deleteProperty(unparsed, "data");
   throw findCause(error, RefusedError) ?? error;
 }
 
-function readOrRefuse(gate: Gate, url: unknown): Target {
-  const target = gate.precheck(url, "fetch");
+/** The canonical spelling of a URL that is not refused yet. */
+function readOrRefuse(gate: Gate, passed: PassedOrigins, given: unknown): string {
+  if (passed.covers(given)) return given;
+  const target = gate.precheck(given, "fetch");
   if ("code" in target) throw new RefusedError(target);
+  const url = canonicalUrl(target);
   // Should this Node's IDNA reject a name that ours accepts, undici would put the whole URL in its error.
-  if (target.host.includes("xn--") && !URL.canParse(originOf(target))) {
+  if (target.host.includes("xn--") && !URL.canParse(originOf(url))) {
     throw new RefusedError(gate.refuse("invalid-host", "fetch"));
   }
-  return target;
+  passed.add(url);
+  return url;
 }
 
-function readLocation(gate: Gate, header: string, current: string): Target {
+function readLocation(gate: Gate, header: string, current: string): string {
   // Header bytes arrive as Latin-1, and browsers read this one as UTF-8.
   const next = redirectUrl(Buffer.from(header, "latin1").toString(), current);
   if ("fault" in next) throw new RefusedError(gate.refuse(next.fault, "fetch"));
-  return readOrRefuse(gate, next.url);
+  return next.url;
 }
 
 /** The Fetch standard's "HTTP-redirect fetch". */
@@ -66,9 +66,10 @@ function initAfterRedirect(init: UndiciInit, status: number, crossesOrigin: bool
 
 /** Redirects are followed here and not by undici, which would parse `Location` before the check saw it. */
 export function createFetch(gate: Gate, dispatcher: () => Dispatcher): Fetch {
+  const passed = new PassedOrigins();
   return async (input, options) => {
     const isRequest = typeof input !== "string" && input instanceof Request;
-    let target = readOrRefuse(gate, isRequest ? input.url : input);
+    let url = readOrRefuse(gate, passed, isRequest ? input.url : input);
     let init = isRequest ? await initOfRequest(input, options) : initOfOptions(options);
     const { redirect = "follow", integrity } = init;
     const beforeHop = (options as HopOptions | undefined)?.[BEFORE_HOP];
@@ -78,7 +79,6 @@ export function createFetch(gate: Gate, dispatcher: () => Dispatcher): Fetch {
     if (integrity) init.integrity = "";
 
     for (let redirects = 0; ; redirects++) {
-      const url = canonicalUrl(target);
       if (beforeHop) await beforeHop(url, redirects);
       init.dispatcher = dispatcher();
       const response = await loadUndici().fetch(url, init).catch(rethrowForCaller);
@@ -93,9 +93,9 @@ export function createFetch(gate: Gate, dispatcher: () => Dispatcher): Fetch {
 
       response.body?.cancel().catch(() => {});
       if (redirects === MAX_REDIRECTS) throw networkError("redirect count exceeded");
-      const next = readLocation(gate, location, url);
-      init = initAfterRedirect(init, response.status, originOf(next) !== originOf(target));
-      target = next;
+      const next = readOrRefuse(gate, passed, readLocation(gate, location, url));
+      init = initAfterRedirect(init, response.status, originOf(next) !== originOf(url));
+      url = next;
     }
   };
 }

@@ -281,13 +281,46 @@ test("a network error holds neither the URL nor the address", async () => {
   }
 });
 
-test("a Location that is not valid HTTP fails, and stays out of the error", async () => {
-  const reply = `HTTP/1.1 302 Found\r\nLocation: ${site.url("/\x01/SECRET?SECRET")}\r\n\r\n`;
-  const broken = await startSite((request) => request.socket.end(reply));
-  onTestFinished(() => broken.close());
-  const error = await failure(guard.fetch(broken.url()));
-  expect(error.cause.name).toBe("HTTPParserError");
-  expect(inspect(error, { depth: 9 })).not.toContain("SECRET");
+describe("a header that is not valid HTTP", () => {
+  async function failures(header) {
+    const reply = `HTTP/1.1 302 Found\r\nServer: x\r\n${header}\r\nContent-Length: 0\r\n\r\n`;
+    const broken = await startSite((request) => request.socket.end(reply));
+    onTestFinished(() => broken.close());
+    const errors = [
+      await failure(guard.fetch(broken.url())),
+      await failure(fetch(broken.url(), { dispatcher: guard.dispatcher })),
+    ];
+    expect(inspect(errors, { depth: 9 })).not.toContain("SECRET");
+    return errors;
+  }
+
+  test.each(["\0", "\x01", "\v", "\r", "\x1f", "\x7f"])("is refused if it is a Location with %j", async (control) => {
+    for (const location of [`/a${control}/SECRET?SECRET`, `${control}/SECRET`]) {
+      const [ours, builtIn] = await failures(`LOCATION: ${location}`);
+      expect([ours.name, ours.code, isRefusal(builtIn)]).toEqual(["RefusedError", "control-character", true]);
+    }
+  });
+
+  test.each(["Link: /\x01SECRET", "Location: /fine\r\nX\x01: SECRET"])("is a network error in %j", async (header) => {
+    for (const error of await failures(header)) {
+      expect([error.cause.name, isRefusal(error)]).toEqual(["HTTPParserError", false]);
+    }
+  });
+});
+
+test("an origin that has been fetched from is no way in for another spelling", async () => {
+  await echo(site.url());
+  const origin = site.url("");
+  for (const [url, code] of [
+    [`${origin}/\n/a`, "control-character"],
+    [`${origin}\\@${FORBIDDEN}:${site.port}/`, "backslash-in-authority"],
+    [`${origin}@${FORBIDDEN}:${site.port}/`, "userinfo"],
+    [`${origin}/${"a".repeat(65_536)}`, "url-too-long"],
+  ]) {
+    expect((await failure(guard.fetch(url))).code).toBe(code);
+  }
+  expect((await failure(safeFetch(site.url()))).code).toBe("private-address");
+  expect(forbidden.connections).toBe(0);
 });
 
 test("isRefusal follows causes and survives a cycle", () => {
