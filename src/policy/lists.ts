@@ -7,7 +7,7 @@ import { decodeLabel, encodeLabel, mapDeviations } from "../url/idna.js";
 import { ConfigError } from "./errors.js";
 import { type Rule, readRange, readRule } from "./rule.js";
 import { RuleSet } from "./rule-set.js";
-import { quoted, readList } from "./validate.js";
+import { quoted, readItems, readList } from "./validate.js";
 
 function isSingleLinkLocal(rule: Rule): boolean {
   return "range" in rule && rule.range.prefix === 32 && isIpv4LinkLocal(rule.range.first);
@@ -42,7 +42,7 @@ export function readAllowPrivate(value: unknown = false): PrivateRules {
 }
 
 export function readOnly(value: unknown): RuleSet | undefined {
-  return value === undefined ? undefined : new RuleSet(readList(value, "example.com", readAllowingRule));
+  return value === undefined ? undefined : new RuleSet(readItems(value, "example.com", readAllowingRule));
 }
 
 /** A deny rule also covers the other ways of reaching the same place. */
@@ -60,8 +60,12 @@ function widen(text: string): Rule[] {
   return [rule, { ...rule, name: idna2003.join(".") }];
 }
 
+function* denyRules(value: unknown): Generator<Rule> {
+  for (const rules of readItems(value, "example.com", widen)) yield* rules;
+}
+
 export function readDeny(value: unknown = []): RuleSet {
-  return new RuleSet(readList(value, "example.com", widen).flat());
+  return new RuleSet(denyRules(value));
 }
 
 const REAL_HOSTS = [
@@ -86,5 +90,5 @@ function readFakeIpRange(text: string): Rule {
 }
 
 export function readFakeIpRanges(value: unknown = []): RuleSet {
-  return new RuleSet(readList(value, "198.18.0.0/15", readFakeIpRange));
+  return new RuleSet(readItems(value, "198.18.0.0/15", readFakeIpRange));
 }

@@ -7,8 +7,12 @@ import type { Rule } from "./rule.js";
 type Ports = true | Set<number>;
 
 function addPort<Key>(index: Map<Key, Ports>, key: Key, port: number | undefined): void {
+  if (port === undefined) {
+    index.set(key, true);
+    return;
+  }
   const ports = index.get(key) ?? new Set<number>();
-  if (ports !== true) index.set(key, port === undefined ? true : ports.add(port));
+  if (ports !== true) index.set(key, ports.add(port));
 }
 
 function hasPort(ports: Ports | undefined, port: number | undefined): boolean {
@@ -26,6 +30,12 @@ const DOT = 0x2e;
 /** One step of FNV-1a. Names are hashed from their end, so one pass yields the hash of every parent domain. */
 const hashStep = (hash: number, code: number): number => Math.imul(hash ^ code, 0x01000193);
 
+function hashOf(name: string): number {
+  let hash = 0;
+  for (let index = name.length - 1; index >= 0; index--) hash = hashStep(hash, name.charCodeAt(index));
+  return hash;
+}
+
 /**
  * Rules, indexed so that a match costs one look-up for each label of a name or each prefix length in use, however
  * many rules there are. An undefined port in a query means "unknown", and matches a rule with any port.
@@ -38,14 +48,14 @@ export class RuleSet {
   /** A slot is set for each rule's name. It spares most queries the look-ups, which cost more than all the rest. */
   readonly #nameFilter: Uint8Array;
 
-  constructor(rules: readonly Rule[]) {
-    this.#nameFilter = new Uint8Array(rules.length * 16);
+  /** Rules that come one at a time die young, so the garbage collector need not move a long list of them. */
+  constructor(rules: Iterable<Rule>) {
+    const hashes: number[] = [];
     for (const rule of rules) {
       if ("name" in rule) {
         if (rule.itself) addPort(this.#names, rule.name, rule.port);
         if (rule.subdomains) addPort(this.#parents, rule.name, rule.port);
-        const hash = Buffer.from(rule.name).reduceRight(hashStep, 0);
-        this.#nameFilter[(hash >>> 1) % this.#nameFilter.length] = 1;
+        hashes.push(hashOf(rule.name));
       } else {
         const { first, prefix } = rule.range;
         const byPrefix = bitsOf(first) === 32 ? this.#ipv4 : this.#ipv6;
@@ -54,6 +64,8 @@ export class RuleSet {
         addPort(networks, networkOf(first, prefix), rule.port);
       }
     }
+    this.#nameFilter = new Uint8Array(hashes.length * 32);
+    for (const hash of hashes) this.#nameFilter[(hash >>> 1) % this.#nameFilter.length] = 1;
   }
 
   hasName(name: string, port: number | undefined): boolean {

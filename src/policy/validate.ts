@@ -48,16 +48,20 @@ export function within<T>(place: string, read: () => T): T {
   }
 }
 
-/** Reads each string of a list. `example` shows the right form of one. */
-export function readList<T>(value: unknown, example: string, read: (item: string) => T): T[] {
+/** Reads each string of a list as it is asked for. `example` shows the right form of one. */
+export function* readItems<T>(value: unknown, example: string, read: (item: string) => T): Generator<T> {
   if (!Array.isArray(value)) throw new ConfigError(`must be a list, such as ["${example}"].`);
-  return Array.from(value, (item: unknown, index) => {
+  for (const [index, item] of value.entries()) {
     const readItem = (): T => {
       if (typeof item !== "string") throw new ConfigError(`must be a string, such as "${example}".`);
       return read(item.trim());
     };
-    return value.length > 1 ? within(`item ${index + 1}`, readItem) : readItem();
-  });
+    yield value.length > 1 ? within(`item ${index + 1}`, readItem) : readItem();
+  }
+}
+
+export function readList<T>(value: unknown, example: string, read: (item: string) => T): T[] {
+  return [...readItems(value, example, read)];
 }
 
 /** A timer that is set for longer fires at once. */
