@@ -14,13 +14,16 @@ export function percentDecode(text: string): string {
 function otherMappings(text: string): string[] {
   const [host] = splitHostPort(text);
   if (!NON_ASCII.test(host)) return [];
+  const prepared = new Set([
+    // As UTS 46 had it before Unicode 15.1.
+    host.replaceAll("ẞ", "ss"),
+    // Lower-casing first, by the name or by the label, turns a closing Σ into ς.
+    host.toLowerCase(),
+    mapLabels(host, (label) => label.toLowerCase()),
+  ]);
   return [
     ...IDNA_2003_DIALECTS.map((dialect) => toAscii2003(host, dialect)),
-    // As UTS 46 had it before Unicode 15.1.
-    mapHost(host.replaceAll("ẞ", "ss")),
-    // Lower-casing first, by the name or by the label, turns a closing Σ into ς.
-    mapHost(host.toLowerCase()),
-    mapHost(mapLabels(host, (label) => label.toLowerCase())),
+    ...Array.from(prepared, mapHost),
     // Chromium's second decoding comes after it has encoded the labels.
     percentDecode(encodeLabels(mapHost(host).split("."))).toLowerCase(),
   ].map((form) => form + text.slice(host.length));

@@ -1,23 +1,14 @@
 // UTS 46 on a table of our own: each Node version has another one built in, and verdicts must not depend on it.
 import { MAX_NAME_LENGTH } from "./faults.js";
 import * as table from "./idna-table.js";
+import { applyMappings, readMappings } from "./mappings.js";
 import { decodePunycode, encodePunycode } from "./punycode.js";
 
 const MAX_LABEL = 63;
 // No label composes to a quarter of its length, and normalising a long run of marks takes quadratic time.
 export const MAX_UNCOMPOSED_LABEL = MAX_LABEL * 8;
+const OVERLONG_LABEL = new RegExp(`(?<![^.])([^.]{${MAX_UNCOMPOSED_LABEL + 1},})`);
 export const NON_ASCII = /[^\0-\x7f]/;
-
-export function readMappings(runs: string): Map<string, string> {
-  const mappings = new Map<string, string>();
-  for (const run of runs.split(",")) {
-    const [first = 0, count = 0, ...to] = run.split(" ").map((number) => Number.parseInt(number, 36));
-    for (let step = 0; step < count; step++) {
-      mappings.set(String.fromCodePoint(first + step), String.fromCodePoint(...to.map((code) => code + step)));
-    }
-  }
-  return mappings;
-}
 
 function compile() {
   const pattern = (source: string): RegExp => new RegExp(source, "u");
@@ -48,14 +39,13 @@ function unicode(): ReturnType<typeof compile> {
   return compiled;
 }
 
-function mapCharacters(host: string): string {
-  return host.replace(/[A-Z]+|[^\0-\x7f]/gu, (match) =>
-    match < "\x80" ? match.toLowerCase() : (unicode().mappings.get(match) ?? match),
-  );
-}
+const mapCharacters = (host: string): string => applyMappings(host, unicode().mappings);
 
 function compose(host: string): string {
-  return host.replace(/[^.]+/g, (label) => (label.length > MAX_UNCOMPOSED_LABEL ? label : label.normalize("NFC")));
+  return host
+    .split(OVERLONG_LABEL)
+    .map((part, index) => (index % 2 === 0 ? part.normalize("NFC") : part))
+    .join("");
 }
 
 /** Lower-cases and maps a host as a browser does, without judging the result. */

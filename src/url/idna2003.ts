@@ -1,6 +1,7 @@
 // RFC 3490 and 3491, which Python's sockets and java.net.IDN still follow.
-import { encodeLabels, MAX_UNCOMPOSED_LABEL, readMappings } from "./idna.js";
+import { encodeLabels, MAX_UNCOMPOSED_LABEL } from "./idna.js";
 import { NAMEPREP_MAPPINGS, NAMEPREP_UNASSIGNED } from "./idna-table.js";
+import { applyMappings, readMappings } from "./mappings.js";
 
 /** Java keeps to Unicode 3.2. Python folds case with its own, newer Unicode. */
 export const IDNA_2003_DIALECTS = ["python", "java"] as const;
@@ -11,8 +12,8 @@ export const LABEL_SEPARATOR = /[.\u3002\uff0e\uff61]/;
 function compile() {
   const unassigned = new RegExp(`[${NAMEPREP_UNASSIGNED}]`, "u");
   const python = readMappings(NAMEPREP_MAPPINGS);
-  const java = new Map([...python].filter(([from, to]) => !unassigned.test(from + to)));
-  return { python, java, assignedRun: new RegExp(`[^${NAMEPREP_UNASSIGNED}]+`, "gu") };
+  const java = new Map([...python].filter(([from, to]) => !unassigned.test(String.fromCodePoint(from) + to)));
+  return { python, java, unassigned, assignedRun: new RegExp(`[^${NAMEPREP_UNASSIGNED}]+`, "gu") };
 }
 
 let compiled: ReturnType<typeof compile> | undefined;
@@ -20,11 +21,9 @@ let compiled: ReturnType<typeof compile> | undefined;
 /** Maps and normalises a label, without judging the result. */
 export function nameprep(label: string, dialect: Dialect): string {
   compiled ??= compile();
-  const mappings = compiled[dialect];
-  const mapped = label.replace(/[A-Z]+|[^\0-\x7f]/gu, (match) =>
-    match < "\x80" ? match.toLowerCase() : (mappings.get(match) ?? match),
-  );
+  const mapped = applyMappings(label, compiled[dialect]);
   if (mapped.length > MAX_UNCOMPOSED_LABEL) return mapped;
+  if (!compiled.unassigned.test(mapped)) return mapped.normalize("NFKC");
   const normalized = mapped.replace(compiled.assignedRun, (run) => run.normalize("NFKC"));
   // Python does not take newer characters apart either, but it does sort and compose them.
   const composes = dialect === "python" && [...normalized].every((character) => character.normalize() === character);
