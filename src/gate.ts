@@ -44,6 +44,10 @@ export interface GateHooks {
   readonly onRefusal?: (refusal: Refusal) => void;
 }
 
+/** The refusal in what a gate's method gave, if it gave one. */
+export const refusalIn = (result: Target | Route | Refusal | undefined): Refusal | undefined =>
+  result && "code" in result ? result : undefined;
+
 const isRefused = (result: Target | Refused): result is Refused => "refusal" in result;
 
 /** Whether a resolver would send a query for it. */

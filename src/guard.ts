@@ -1,7 +1,7 @@
 import type { Agent as HttpAgent } from "node:http";
 import type { Agent as HttpsAgent } from "node:https";
 import type { Dispatcher } from "undici";
-import { Gate, type Verdict } from "./gate.js";
+import { Gate, refusalIn, type Verdict } from "./gate.js";
 import { createHttpAgent, createHttpsAgent } from "./http/agents.js";
 import { createDispatcher } from "./http/dispatcher.js";
 import { createFetch, type Fetch } from "./http/fetch.js";
@@ -42,10 +42,7 @@ export function guardOf(gate: Gate): Guard {
     check: (url) => gate.check(url, "check"),
     isSafeUrl: async (url) => (await gate.admit(url, "check")).ok,
     isAlwaysBlockedUrl: async (url) => (await gate.floor(url, "floor")) !== undefined,
-    precheck(url) {
-      const result = gate.precheck(url, "check");
-      return "code" in result ? result : undefined;
-    },
+    precheck: (url) => refusalIn(gate.precheck(url, "check")),
     fetch: createFetch(gate, () => (pools.fetch ??= createDispatcher(gate, "fetch"))),
     get dispatcher() {
       pools.dispatcher ??= createDispatcher(gate, "dispatcher");

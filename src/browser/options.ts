@@ -2,6 +2,7 @@ import type { Gate } from "../gate.js";
 import { type Guard, gateOf } from "../guard.js";
 import { ConfigError } from "../policy/errors.js";
 import { OPTION_NAMES } from "../policy/policy.js";
+import { isRecord } from "../policy/validate.js";
 import type { Options } from "./driver.js";
 import { findChromium } from "./executable.js";
 import { checkSwitches } from "./switches.js";
@@ -17,7 +18,7 @@ export interface Launch {
 export const canSandbox = (): boolean => process.getuid?.() !== 0;
 
 export function expectObject(options: unknown): Options {
-  if (typeof options === "object" && options !== null && !Array.isArray(options)) return options as Options;
+  if (isRecord(options)) return options;
   throw new ConfigError("The options must be an object, such as { guard, headless: true }.");
 }
 

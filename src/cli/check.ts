@@ -1,9 +1,9 @@
 import { createReadStream } from "node:fs";
 import type { Gate, Verdict } from "../gate.js";
-import { bracketed } from "../url/host.js";
-import { EXIT, UsageError } from "./exit.js";
+import { UsageError } from "../usage-error.js";
+import { EXIT } from "./exit.js";
 import { Progress } from "./progress.js";
-import { describeRefusal, paint, print } from "./terminal.js";
+import { describeAllowed, describeRefusal, paint, print } from "./terminal.js";
 import { readUrlList } from "./url-list.js";
 
 const CONCURRENCY = 32;
@@ -41,10 +41,7 @@ async function* readEntries(urls: readonly string[], files: readonly string[]): 
 
 function describe(result: Result): string {
   if (!result.ok) return describeRefusal(result, process.stdout);
-  const allowed = paint("green", "allowed", process.stdout);
-  if (!("host" in result)) return `${allowed} by the floor`;
-  const unseen = result.resolvedLocally ? "" : " (a proxy or VPN picks the real address)";
-  return `${allowed} ${bracketed(result.host)}:${result.port}${unseen}`;
+  return "host" in result ? describeAllowed(result) : `${paint("green", "allowed", process.stdout)} by the floor`;
 }
 
 export async function runCheck(gate: Gate, urls: readonly string[], options: CheckOptions): Promise<number> {

@@ -7,7 +7,7 @@ import { bracketed } from "../url/host.js";
 import { trimSpace } from "../url/text.js";
 import { EXIT } from "./exit.js";
 import { fixFor } from "./explain-fix.js";
-import { describeRefusal, paint, print } from "./terminal.js";
+import { describeAllowed, describeRefusal, paint, print } from "./terminal.js";
 
 export interface ExplainOptions {
   readonly json?: boolean;
@@ -42,12 +42,10 @@ function describeSpelling({ excerpt: { text, mark }, readings }: Explanation): s
 }
 
 function describeVerdicts(strict: Strict, floor: Refusal | undefined, fix: string | undefined): string[] {
-  const allowed = paint("green", "allowed", process.stdout);
   const refused = ({ code, message }: Refusal): string => describeRefusal({ code, message }, process.stdout);
-  const unseen = strict.ok && !strict.resolvedLocally ? " (a proxy or VPN picks the real address)" : "";
   return [
-    row("Strict check", strict.ok ? `${allowed} ${describeReading(strict)}${unseen}` : refused(strict)),
-    row("Floor", floor ? refused(floor) : allowed),
+    row("Strict check", strict.ok ? describeAllowed(strict) : refused(strict)),
+    row("Floor", floor ? refused(floor) : paint("green", "allowed", process.stdout)),
     ...(fix ? [row("Fix", fix)] : []),
   ];
 }

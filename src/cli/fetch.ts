@@ -1,5 +1,6 @@
 import type { Gate } from "../gate.js";
 import { guardOf } from "../guard.js";
+import { printable, printableJson } from "../printable.js";
 import { withDeadline } from "../reader/deadline.js";
 import { chunksOf, request } from "../reader/download.js";
 import { loadPage, type ReadSettings } from "../reader/page.js";
@@ -8,7 +9,7 @@ import { defaultUserAgent } from "../reader/user-agent.js";
 import { normalizeUrl } from "../url/normalize.js";
 import { EXIT } from "./exit.js";
 import { type ReaderFlags, readReaderFlags } from "./reader-options.js";
-import { print, printable } from "./terminal.js";
+import { print } from "./terminal.js";
 
 export interface FetchOptions extends ReaderFlags {
   readonly raw?: boolean;
@@ -23,13 +24,6 @@ function printBody(url: string, settings: ReadSettings): Promise<void> {
       await print(decoder ? printable(decoder.decode(chunk, { stream: true }).replaceAll("\r", "")) : chunk);
     }
   });
-}
-
-/** `JSON.stringify` leaves C1 controls and bidirectional overrides as they are. */
-function printableJson(value: unknown): string {
-  return JSON.stringify(value).replace(/[\x7f-\x9f\u2000-\u206f]/g, (character) =>
-    printable(character) === character ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
 }
 
 async function printPage(url: string, settings: ReadSettings, json: boolean | undefined): Promise<void> {

@@ -1,15 +1,17 @@
 // The build joins this file and all that it imports into hook.bundle.cjs, which is what bin.cts loads.
+
 import { writeSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { decodeText } from "../config/encoding.js";
 import { type FlagValues, POLICY_FLAGS } from "../config/flags.js";
+import { toNumber } from "../config/layers.js";
 import { loadGate } from "../config/load.js";
 import { readToolCall } from "../hook/call.js";
 import { judgeCall } from "../hook/judge.js";
 import { ConfigError } from "../policy/errors.js";
 import { readInteger, within } from "../policy/validate.js";
-import { UsageError } from "./exit.js";
-import { printable } from "./terminal.js";
+import { printable } from "../printable.js";
+import { UsageError } from "../usage-error.js";
 
 /** The one status on which every agent blocks a tool call. */
 const BLOCK = 2;
@@ -33,7 +35,7 @@ function readFlags(args: readonly string[]): FlagValues {
 
 function readDeadline({ deadline }: FlagValues): number {
   if (typeof deadline !== "object") return DEFAULT_DEADLINE_MS;
-  return within("--deadline", () => readInteger(Number(deadline.at(-1)), 1, 600_000));
+  return within("--deadline", () => readInteger(toNumber(deadline.at(-1) ?? ""), 1, 600_000));
 }
 
 function readStandardInput(): Promise<string> {

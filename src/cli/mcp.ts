@@ -6,7 +6,8 @@ import { guardOf } from "../guard.js";
 import { createMcpServer } from "../mcp/index.js";
 import { readUpstreamProxy } from "../policy/upstream.js";
 import { within } from "../policy/validate.js";
-import { EXIT, UsageError } from "./exit.js";
+import { UsageError } from "../usage-error.js";
+import { EXIT } from "./exit.js";
 import { type ReaderFlags, readReaderFlags } from "./reader-options.js";
 
 export interface McpOptions extends ReaderFlags {

@@ -2,6 +2,7 @@
 
 import { Command, CommanderError, Option } from "commander";
 import { loadGate } from "../config/load.js";
+import { printable } from "../printable.js";
 import { packageVersion } from "../version.js";
 import type { CheckOptions } from "./check.js";
 import { EXIT } from "./exit.js";
@@ -13,12 +14,13 @@ import { type ProxyCommandOptions, withProxyOptions } from "./proxy-options.js";
 import { withReaderOptions } from "./reader-options.js";
 import type { RunOptions } from "./run.js";
 import type { ScanOptions } from "./scan.js";
-import { printable } from "./terminal.js";
 
 const EPILOGUE = `
 Exit status: 0 allowed, 1 refused, 2 bad usage or configuration, 3 the request failed.
 A rule is example.com, *.example.com, localhost:3000, 10.1.2.3 or 10.1.0.0/16.
 Each policy flag is also a variable: --allow-private is SAMEHOST_ALLOW_PRIVATE.`;
+
+const FLOOR_HELP = "refuse only what is always blocked, and allow other private hosts";
 
 const examples = (...lines: string[]): string => `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
 
@@ -42,7 +44,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .description("judge URLs without connecting to them")
     .argument("[url...]", "the URLs; without any, a list is read from standard input")
     .option("--file <path>", "read a list with one URL on each line; - is standard input", collect)
-    .option("--floor", "refuse only what is always blocked, and allow other private hosts")
+    .option("--floor", FLOOR_HELP)
     .option("--json", "print one JSON verdict a line, in input order")
     .addHelpText("after", examples("samehost check https://example.com/", "samehost check --json --file urls.txt"))
     .action(async (urls: string[], options: CheckOptions, command: Command) => {
@@ -102,7 +104,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .description("judge the URLs written in scripts, without running them")
     .argument("<file...>", "JavaScript, TypeScript, Python or shell; - is standard input")
     .option("--language <name>", "javascript, typescript, python or shell (default: by #! line or extension)")
-    .option("--floor", "refuse only what is always blocked, and allow other private hosts")
+    .option("--floor", FLOOR_HELP)
     .option("--json", "print one JSON finding a line")
     .addHelpText("after", examples("samehost scan --floor deploy.sh crawl.py"))
     .action(async (files: string[], options: ScanOptions, command: Command) => {
@@ -113,7 +115,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   program
     .command("hook")
     .description("judge an agent's tool call, given as JSON on standard input; exit 2 blocks it")
-    .option("--floor", "refuse only what is always blocked, and allow other private hosts")
+    .option("--floor", FLOOR_HELP)
     .option("--deadline <ms>", "block the call if the check takes longer (default 8000)")
     .addHelpText("after", examples("samehost hook --allow-private localhost:3000 < call.json"))
     .action(async () => (await import("./hook.js")).runHook(argv.slice(argv.indexOf("hook") + 1)));

@@ -6,7 +6,7 @@ import type { Layer } from "../config/layers.js";
 import { type Config, gateOfLayers, SETTING_KEYS } from "../config/load.js";
 import { codeOf } from "../net/connect-error.js";
 import { ConfigError } from "../policy/errors.js";
-import { expectKeys, nearestName, within } from "../policy/validate.js";
+import { expectKeys, isRecord, nearestName, within } from "../policy/validate.js";
 import type { Access, NamedClient } from "../proxy/access.js";
 import { readClients, readPasswords } from "../proxy/clients.js";
 
@@ -31,8 +31,7 @@ const CLIENT_KEYS = [...PASSWORD_KEYS, ...SETTING_KEYS];
 
 /** In YAML, `{ password:abc }` and `{ password: a,bc }` make a key of the password, so only a near miss is named. */
 function expectClientKeys(entry: unknown): Record<string, unknown> {
-  const isMap = typeof entry === "object" && entry !== null && !Array.isArray(entry);
-  if (isMap && Object.keys(entry).some((key) => nearestName(key, CLIENT_KEYS) === undefined)) {
+  if (isRecord(entry) && Object.keys(entry).some((key) => nearestName(key, CLIENT_KEYS) === undefined)) {
     throw new ConfigError(`has an unknown key. Put quotes round a password, and use only: ${CLIENT_KEYS.join(", ")}.`);
   }
   return expectKeys(entry ?? {}, CLIENT_KEYS, "client");

@@ -1,10 +1,9 @@
 import type { Writable } from "node:stream";
+import { printableJson } from "../printable.js";
 
 /** What may wait for a slow reader. Lines past it are dropped, so that the log cannot stall or swell the proxy. */
 const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
 const FLUSH_AFTER_MS = 10;
-
-const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
 /** One JSON object a line. Lines are written in batches, as a write costs more than a decision. */
 export class JsonLog {
@@ -26,7 +25,7 @@ export class JsonLog {
   write(entry: object): void {
     const ms = Date.now();
     if (ms !== this.#clock.ms) this.#clock = { ms, text: new Date(ms).toISOString() };
-    const count = this.#batch.push(`{"time":"${this.#clock.text}",${JSON.stringify(entry).slice(1)}\n`);
+    const count = this.#batch.push(`{"time":"${this.#clock.text}",${printableJson(entry).slice(1)}\n`);
     if (count === 1) setTimeout(() => this.#flush(), FLUSH_AFTER_MS);
   }
 
@@ -37,8 +36,7 @@ export class JsonLog {
       this.dropped += lines.length;
       return;
     }
-    // JSON lets through characters that a terminal obeys.
-    this.#stream.write(lines.join("").replace(/[\x7f-\uffff]/g, escaped), (error) => {
+    this.#stream.write(lines.join(""), (error) => {
       if (error) this.dropped += lines.length;
       else if (this.dropped > this.#droppedAndTold) {
         this.write({ event: "log-dropped", lines: this.dropped - this.#droppedAndTold });

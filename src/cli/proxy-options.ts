@@ -1,6 +1,7 @@
 import type { Command } from "commander";
-import { readInteger, within } from "../policy/validate.js";
-import { DEFAULT_LIMITS, LARGEST_LIMIT, type ProxyLimits } from "../proxy/limits.js";
+import { toNumber } from "../config/layers.js";
+import { LONGEST_TIMER_MS, readInteger, within } from "../policy/validate.js";
+import { DEFAULT_LIMITS, type ProxyLimits } from "../proxy/limits.js";
 
 export interface ProxyCommandOptions extends ProxyLimits {
   readonly listen: string;
@@ -29,8 +30,7 @@ export function withProxyOptions(command: Command): Command {
     .option("--report-only", "log what --only would refuse, and let it through")
     .optionsGroup("Limits:");
   for (const [flag, help, least, standard] of NUMBERS) {
-    const read = (text: string): number =>
-      within(flag, () => readInteger(/^[0-9]+$/.test(text) ? Number(text) : text, least, LARGEST_LIMIT));
+    const read = (text: string): number => within(flag, () => readInteger(toNumber(text), least, LONGEST_TIMER_MS));
     command.option(`${flag} <n>`, help, read, standard);
   }
   return command.optionsGroup("Options:");

@@ -1,6 +1,7 @@
 import { write } from "node:fs";
 import type { Refusal } from "../policy/refusal.js";
-import { describeRefusal, printable } from "./terminal.js";
+import { printable } from "../printable.js";
+import { describeRefusal } from "./terminal.js";
 
 const MAX_NOTICES = 10;
 

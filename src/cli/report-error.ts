@@ -1,6 +1,8 @@
 import { ConfigError, findCause, RefusedError } from "../policy/errors.js";
-import { EXIT, UsageError } from "./exit.js";
-import { describeRefusal, printable } from "./terminal.js";
+import { printable } from "../printable.js";
+import { UsageError } from "../usage-error.js";
+import { EXIT } from "./exit.js";
+import { describeRefusal } from "./terminal.js";
 
 /** `fetch failed` says nothing; its cause does. */
 function reasonOf(error: unknown): string {

@@ -5,7 +5,7 @@ import type { CommandLine } from "../sandbox/namespace.js";
 import { StartError } from "../sandbox/programs.js";
 import { runBehindProxy } from "../sandbox/run.js";
 import { dieBy } from "../sandbox/supervise.js";
-import { UsageError } from "./exit.js";
+import { UsageError } from "../usage-error.js";
 import { RefusalNotices } from "./refusal-notices.js";
 
 export interface RunOptions {

@@ -3,13 +3,15 @@ import { extname } from "node:path";
 import { decodeText } from "../config/encoding.js";
 import type { Gate } from "../gate.js";
 import { within } from "../policy/validate.js";
+import { printable, printableJson } from "../printable.js";
 import { languageNamed, languageOfShebang, readLanguage } from "../scan/language.js";
 import { MAX_SCRIPT_LENGTH } from "../scan/limits.js";
 import { type Finding, scanScript, TOO_LONG } from "../scan/scan.js";
-import { EXIT, UsageError } from "./exit.js";
+import { UsageError } from "../usage-error.js";
+import { EXIT } from "./exit.js";
 import { Progress } from "./progress.js";
 import { reportError } from "./report-error.js";
-import { paint, print, printable } from "./terminal.js";
+import { describeRefusal, print } from "./terminal.js";
 
 export interface ScanOptions {
   readonly language?: string;
@@ -40,9 +42,9 @@ async function readScript(file: string): Promise<string | undefined> {
   return text.includes("\n") ? text : text.replaceAll("\r", "\n");
 }
 
-function describe(file: string, { line, column, code, message, hint }: Finding): string {
+function describe(file: string, { line, column, ...reason }: Finding): string {
   const place = `${file === "-" ? "<stdin>" : printable(file).replaceAll("\n", "\ufffd")}:${line}:${column}`;
-  return `${place}: ${paint("red", "refused", process.stdout)} (${code}): ${message}${hint ? `\n  ${hint}` : ""}`;
+  return `${place}: ${describeRefusal(reason, process.stdout)}`;
 }
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -73,7 +75,7 @@ export async function runScan(gate: Gate, files: readonly string[], options: Sca
     found += findings.length;
     if (findings.length > 0) progress.clear();
     for (const finding of findings) {
-      await print(`${options.json ? printable(JSON.stringify({ file, ...finding })) : describe(file, finding)}\n`);
+      await print(`${options.json ? printableJson({ file, ...finding }) : describe(file, finding)}\n`);
     }
   }
   progress.stop();

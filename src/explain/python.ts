@@ -1,6 +1,6 @@
 // A model of Python's `urlsplit`, with the bracket checks of current releases, followed by its socket module.
 import { parseIpv6 } from "../address/ip.js";
-import { defaultPort, parsePort, splitHostPort } from "../url/text.js";
+import { afterUserinfo, defaultPort, parsePort, splitHostPort } from "../url/text.js";
 import { type Endpoint, endpointOf } from "./endpoint.js";
 import { toAsciiOrFail } from "./old-idna.js";
 
@@ -18,7 +18,7 @@ export function readAsPython(url: string): Endpoint | undefined {
   const hasBrackets = netloc.includes("[");
   if (hasBrackets !== netloc.includes("]")) return undefined;
 
-  const hostAndPort = netloc.slice(netloc.lastIndexOf("@") + 1);
+  const hostAndPort = afterUserinfo(netloc);
   const bracketed = /^\[([^\]]*)(?:\](?::(.*))?)?$/s.exec(hostAndPort);
   if (!bracketed && hostAndPort.includes("[")) return undefined;
   const [host = "", port = ""] = bracketed?.slice(1) ?? splitHostPort(hostAndPort);

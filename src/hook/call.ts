@@ -1,15 +1,11 @@
-import { UsageError } from "../cli/exit.js";
+import { isRecord } from "../policy/validate.js";
+import { UsageError } from "../usage-error.js";
 
 /** A tool call, whichever agent described it. */
 export interface ToolCall {
   readonly tool: string;
   readonly input: object;
 }
-
-type Fields = Record<string, unknown>;
-
-const isFields = (value: unknown): value is Fields =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** The parser's own message quotes the text, which may hold a URL. */
 function parseJson(text: string, what: string): unknown {
@@ -30,7 +26,7 @@ function readInput(tool: string, given: unknown): object {
 
 export function readToolCall(text: string): ToolCall {
   const event = parseJson(text, "Standard input");
-  if (isFields(event)) {
+  if (isRecord(event)) {
     // Beside a tool's name, Cursor's `command` and `url` describe the MCP server and not the call.
     const { tool_name, tool_input, toolName, toolArgs, command } = event;
     if (typeof tool_name === "string") return { tool: tool_name, input: readInput(tool_name, tool_input) };

@@ -1,5 +1,4 @@
-import type { Gate } from "../gate.js";
-import type { Refusal } from "../policy/refusal.js";
+import { type Gate, refusalIn } from "../gate.js";
 import type { ToolCall } from "./call.js";
 import { type Subject, subjectsOf } from "./subjects.js";
 
@@ -21,9 +20,6 @@ function describe(
   return `refused ${argument}${at} (${code}): ${message}${hint ? `\n  ${hint}` : ""}`;
 }
 
-const refusalOf = (result: object | undefined): Refusal | undefined =>
-  result && "code" in result ? (result as Refusal) : undefined;
-
 /** Why the call must be blocked, or undefined if it may go ahead. */
 export async function judgeCall(gate: Gate, call: ToolCall, settings: JudgeSettings): Promise<string | undefined> {
   const { floor, checkpoint } = settings;
@@ -39,7 +35,7 @@ export async function judgeCall(gate: Gate, call: ToolCall, settings: JudgeSetti
       continue;
     }
     const isStrict = subject.kind === "url" && !floor;
-    const refusal = refusalOf(isStrict ? gate.precheck(text, "hook") : gate.prefloor(text, "hook"));
+    const refusal = refusalIn(isStrict ? gate.precheck(text, "hook") : gate.prefloor(text, "hook"));
     if (refusal) return describe(subject, refusal);
     if (subject.kind === "url") urls.push(subject);
   }
@@ -47,7 +43,7 @@ export async function judgeCall(gate: Gate, call: ToolCall, settings: JudgeSetti
   for (let start = 0; start < urls.length; start += LOOKUPS_AT_ONCE) {
     checkpoint();
     const reasons = urls.slice(start, start + LOOKUPS_AT_ONCE).map(async (subject) => {
-      const refusal = refusalOf(await (floor ? gate.floor(subject.text, "hook") : gate.admit(subject.text, "hook")));
+      const refusal = refusalIn(await (floor ? gate.floor(subject.text, "hook") : gate.admit(subject.text, "hook")));
       return refusal && describe(subject, refusal);
     });
     const reason = (await Promise.all(reasons)).find((found) => found !== undefined);

@@ -1,6 +1,6 @@
 // URLs in text that a model wrote. They are kept as written, because that is what the tool will get.
 import { floorCandidates, PUNCTUATION } from "../scan/authority.js";
-import { upTo } from "../url/text.js";
+import { upTo, visiblePart } from "../url/text.js";
 
 /** After `/` or `=` inside a URL, another is a part of its path or query. */
 const NEXT_URL = /(?<![/=])(?=https?:[/\\])/i;
@@ -26,8 +26,7 @@ export function urlsInProse(text: string): string[] {
 
 /** Whether a URL parser would take the text for an http(s) URL, whatever follows. */
 export function startsAsUrl(text: string): boolean {
-  const visible = text.slice(upTo(text, /[^\s\0-\x1f\x7f-\x9f\xad\u200b-\u200f\u2060-\u206f]/).length);
-  return /^https?:[/\\]*[^\s/\\]/i.test(visible.replace(/[\t\n\r]+/g, ""));
+  return /^https?:[/\\]*[^\s/\\]/i.test(visiblePart(text).replace(/[\t\n\r]+/g, ""));
 }
 
 /** The URL that is the whole of the text, or the URLs if it is a list of them. */

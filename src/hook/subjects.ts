@@ -1,5 +1,5 @@
-import { UsageError } from "../cli/exit.js";
 import type { Language } from "../scan/language.js";
+import { UsageError } from "../usage-error.js";
 import type { ToolCall } from "./call.js";
 import { leadingOrigins, startsAsUrl, urlsInProse, wholeUrls } from "./prose.js";
 import {

@@ -5,7 +5,7 @@ import type { GuardOptions, OptionName } from "./options.js";
 import type { RuleSet } from "./rule-set.js";
 import type { Spelling } from "./spelling.js";
 import { type Environment, readNoProxy, readUpstreamProxy, type UpstreamProxies } from "./upstream.js";
-import { expectKeys, LONGEST_TIMER_MS, readBoolean, readInteger, within } from "./validate.js";
+import { expectKeys, LONGEST_TIMER_MS, readBoolean, readFunction, readInteger, within } from "./validate.js";
 
 /** Options, checked and indexed. It shares nothing with the object that it was read from. */
 export interface Policy {
@@ -51,11 +51,6 @@ function readPorts(value: unknown): Set<number> | undefined {
   if (value === undefined) return undefined;
   if (!Array.isArray(value)) throw new ConfigError("must be a list of numbers, such as [80, 443].");
   return new Set(Array.from(value, (port: unknown) => within("each port", () => readInteger(port, 1, 65_535))));
-}
-
-function readFunction<T>(value: unknown): T | undefined {
-  if (value !== undefined && typeof value !== "function") throw new ConfigError("must be a function.");
-  return value as T | undefined;
 }
 
 export function compilePolicy(options: unknown, { environment, spelling, placeOf }: PolicyContext): Policy {

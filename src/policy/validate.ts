@@ -25,18 +25,22 @@ export function nearestName(name: string, known: readonly string[]): string | un
   return known.find((candidate) => editDistance(bare(name), bare(candidate)) <= 2);
 }
 
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return Object.prototype.toString.call(value) === "[object Object]";
+}
+
 /** Checks that `value` is a plain object with no key but the known ones. */
 export function expectKeys(value: unknown, known: readonly string[], what = "options"): Record<string, unknown> {
-  if (Object.prototype.toString.call(value) !== "[object Object]") {
+  if (!isRecord(value)) {
     throw new ConfigError(`The ${what} must be an object with keys among: ${known.join(", ")}.`);
   }
-  for (const key of Object.keys(value as object)) {
+  for (const key of Object.keys(value)) {
     if (known.includes(key)) continue;
     const near = nearestName(key, known);
     const advice = near ? `Did you mean "${near}"?` : `Use one of: ${known.join(", ")}.`;
     throw new ConfigError(`Unknown key in the ${what}: ${quoted(key)}. ${advice}`);
   }
-  return value as Record<string, unknown>;
+  return value;
 }
 
 /** Runs `read`, and says where a `ConfigError` that it throws came from. */
@@ -75,4 +79,9 @@ export function readInteger(value: unknown, least: number, most: number): number
 export function readBoolean(value: unknown): boolean {
   if (typeof value !== "boolean") throw new ConfigError("must be true or false.");
   return value;
+}
+
+export function readFunction<T>(value: unknown): T | undefined {
+  if (value !== undefined && typeof value !== "function") throw new ConfigError("must be a function.");
+  return value as T | undefined;
 }

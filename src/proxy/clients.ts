@@ -1,6 +1,6 @@
 // The `clients` option and the config file's key of that name.
 import { ConfigError } from "../policy/errors.js";
-import { quoted, within } from "../policy/validate.js";
+import { isRecord, quoted, within } from "../policy/validate.js";
 import { digestOf, type NamedClient } from "./access.js";
 
 /** It must fit a URL's userinfo and a metric's label as it is. */
@@ -11,11 +11,11 @@ export function readClients(
   readClient: (entry: unknown) => Omit<NamedClient, "name">,
 ): Map<string, NamedClient> | undefined {
   if (value === undefined) return undefined;
-  if (Object.prototype.toString.call(value) !== "[object Object]") {
+  if (!isRecord(value)) {
     throw new ConfigError('must map names to clients, such as { "crawler": { "password": "..." } }.');
   }
   const clients = new Map<string, NamedClient>();
-  for (const [name, entry] of Object.entries(value as object)) {
+  for (const [name, entry] of Object.entries(value)) {
     if (!NAME.test(name)) {
       // What follows a colon is probably a password.
       const shown = name.includes(":") ? "a key with a colon" : quoted(name);

@@ -1,7 +1,6 @@
 import type { Gate } from "../gate.js";
 import { type Guard, gateOf } from "../guard.js";
-import { ConfigError } from "../policy/errors.js";
-import { expectKeys, readBoolean, within } from "../policy/validate.js";
+import { expectKeys, readBoolean, readFunction, within } from "../policy/validate.js";
 import type { NamedClient } from "./access.js";
 import { readClients, readPasswords } from "./clients.js";
 import type { ProxyEvent } from "./events.js";
@@ -47,9 +46,7 @@ function readClient(entry: unknown, gate: Gate): Omit<NamedClient, "name"> {
 export async function startProxy(options: ProxyOptions = {}): Promise<RunningProxy> {
   expectKeys(options, OPTION_NAMES);
   for (const name of ["allowAnonymous", "reportOnly"] as const) within(name, () => readBoolean(options[name] ?? false));
-  if (options.onEvent !== undefined && typeof options.onEvent !== "function") {
-    throw new ConfigError("onEvent: must be a function.");
-  }
+  within("onEvent", () => readFunction(options.onEvent));
   const gate = gateOf(options.guard);
   const clients = within("clients", () => readClients(options.clients, (entry) => readClient(entry, gate)));
   const { url, host, port, close } = await openProxy(gate, { ...options, clients });

@@ -24,13 +24,11 @@ export const DEFAULT_LIMITS: Readonly<ProxyLimits> = {
 /** The idle limit once one side has stopped sending, which looks the same as having gone. */
 export const halfClosedMs = ({ idleTimeoutMs }: ProxyLimits): number => Math.min(idleTimeoutMs, 30_000);
 
-export const LARGEST_LIMIT = LONGEST_TIMER_MS;
-
 export function readLimits(value: unknown = {}): ProxyLimits {
   const given = expectKeys(value, Object.keys(DEFAULT_LIMITS), "limits");
   const limits = { ...DEFAULT_LIMITS };
   for (const name of Object.keys(limits) as (keyof ProxyLimits)[]) {
-    limits[name] = within(name, () => readInteger(given[name] ?? limits[name], 1, LARGEST_LIMIT));
+    limits[name] = within(name, () => readInteger(given[name] ?? limits[name], 1, LONGEST_TIMER_MS));
   }
   return limits;
 }

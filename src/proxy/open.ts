@@ -3,11 +3,11 @@ import "../net/system-lookup.js";
 import { type AddressInfo, createServer, type Server } from "node:net";
 import type { Gate } from "../gate.js";
 import { ConfigError } from "../policy/errors.js";
-import { readInteger, within } from "../policy/validate.js";
+import { LONGEST_TIMER_MS, readInteger, within } from "../policy/validate.js";
 import { bracketed } from "../url/host.js";
 import type { Access } from "./access.js";
 import { Admission, type AdmissionOptions } from "./admission.js";
-import { LARGEST_LIMIT, type ProxyLimits, readLimits } from "./limits.js";
+import { type ProxyLimits, readLimits } from "./limits.js";
 import { isLoopback, type ListenAddress, listen, readListenAddress, urlOf } from "./listen.js";
 import type { OwnListeners } from "./own-listeners.js";
 import { Service } from "./service.js";
@@ -90,7 +90,7 @@ export async function openProxy(gate: Gate, options: OpenOptions = {}): Promise<
       service.isDraining = true;
     },
     async close({ graceMs = 0 } = {}) {
-      within("graceMs", () => readInteger(graceMs, 0, LARGEST_LIMIT));
+      within("graceMs", () => readInteger(graceMs, 0, LONGEST_TIMER_MS));
       closed ??= new Promise((resolve) => server.close(() => resolve()));
       proxy.shedClients();
       service.connections.isHurried = true;

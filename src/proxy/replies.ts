@@ -1,7 +1,9 @@
 // What the proxy says in its own name.
+
 import { type ServerResponse, STATUS_CODES } from "node:http";
 import { ConnectError } from "../net/connect-error.js";
 import type { Refusal, RefusalCode } from "../policy/refusal.js";
+import { formatHead } from "./headers.js";
 
 export interface Reply {
   readonly status: number;
@@ -85,6 +87,6 @@ export function sendReply(response: ServerResponse, reply: Reply): void {
 
 /** The reply as the last bytes of a connection. */
 export function closingReply(reply: Reply): string {
-  const lines = Object.entries(headersOf(reply)).map(([name, value]) => `${name}: ${value}\r\n`);
-  return `HTTP/1.1 ${reply.status} ${STATUS_CODES[reply.status]}\r\n${lines.join("")}Connection: close\r\n\r\n${reply.text}`;
+  const headers = [...Object.entries(headersOf(reply)).flat(), "Connection", "close"];
+  return formatHead(`HTTP/1.1 ${reply.status} ${STATUS_CODES[reply.status]}`, headers) + reply.text;
 }

@@ -39,6 +39,6 @@ function declaredEncoding(bytes: Buffer, charset: string | undefined, isHtml: bo
 }
 
 /** A byte-order mark outranks the header's charset, which outranks `<meta>`. */
-export function decodeText(bytes: Buffer, charset: string | undefined, isHtml: boolean): string {
+export function decodeBody(bytes: Buffer, charset: string | undefined, isHtml: boolean): string {
   return legacyHookDecode(bytes, declaredEncoding(bytes, charset, isHtml) || guessEncoding(bytes, isHtml));
 }

@@ -2,7 +2,7 @@ import { defaultGuard, type Guard, gateOf } from "../guard.js";
 import { ConfigError } from "../policy/errors.js";
 import { expectKeys, readBoolean, within } from "../policy/validate.js";
 import { normalizeUrl } from "../url/normalize.js";
-import { decodeText } from "./charset.js";
+import { decodeBody } from "./charset.js";
 import { convertInWorker } from "./convert.js";
 import { withDeadline } from "./deadline.js";
 import { chunksOf, collect, type Requester, request } from "./download.js";
@@ -52,9 +52,9 @@ export function loadPage(url: string | URL, settings: ReadSettings): Promise<Pag
 
     const source = { url: response.url, contentType: type.essence };
     if (kind === "text" || (kind === "html" && settings.raw)) {
-      return { ...source, format: "text", title: "", content: decodeText(body, type.charset, kind === "html") };
+      return { ...source, format: "text", title: "", content: decodeBody(body, type.charset, kind === "html") };
     }
-    const input = kind === "pdf" ? { pdf: body } : { html: decodeText(body, type.charset, true), url: response.url };
+    const input = kind === "pdf" ? { pdf: body } : { html: decodeBody(body, type.charset, true), url: response.url };
     const converted = await convertInWorker({ input, maxLength: maxTextLength(settings) }, signal);
     return { ...source, format: kind === "pdf" ? "pdf-text" : "markdown", ...converted };
   });

@@ -1,4 +1,4 @@
-import { printable } from "../cli/terminal.js";
+import { printable } from "../printable.js";
 import type { Page } from "./page.js";
 
 const NO_TEXT = {

@@ -1,6 +1,6 @@
 // What to ask the gate about an authority that may hold placeholders, escapes, or the text that follows a URL.
 import { MAX_URL_LENGTH } from "../url/faults.js";
-import { splitHostPort, upTo } from "../url/text.js";
+import { afterUserinfo, splitHostPort, upTo } from "../url/text.js";
 import { HOLE } from "./literal.js";
 import type { Candidate } from "./sink.js";
 
@@ -17,7 +17,6 @@ const STRAY_BACKSLASH = /\\(?![nrt]|[xu][0-9a-f{]|[a-z](?![a-z])|[^a-z@]|$)/i;
 /** Enough like a host that it cannot be a word, a port or a pattern. */
 const WHOLE_HOST = /^(?:localhost|\[[0-9a-f:.]+\]|[0-9]{8,}|0x[0-9a-f]{7,}|[\w-]+\.[\w.-]*\w)$/i;
 
-const afterUserinfo = (authority: string): string => authority.slice(authority.lastIndexOf("@") + 1);
 const hasSubstance = (host: string): boolean => /[0-9a-z\x80-\ufffb]/i.test(host);
 
 /** Text past the longest URL is left as it is: it either follows the URL, or makes it too long to pass. */

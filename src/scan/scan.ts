@@ -1,4 +1,4 @@
-import type { Gate } from "../gate.js";
+import { type Gate, refusalIn } from "../gate.js";
 import type { Door } from "../policy/options.js";
 import type { Refusal, RefusalCode } from "../policy/refusal.js";
 import { type Language, languageOfShebang } from "./language.js";
@@ -62,9 +62,7 @@ export function scanScript(gate: Gate, source: string, { language, floor, door, 
   const reasons = new Map<number, Reason>();
 
   function judge({ url, floorOnly }: Candidate): Refusal | undefined {
-    if (floor || floorOnly) return gate.prefloor(url, door);
-    const result = gate.precheck(url, door);
-    return "code" in result ? result : undefined;
+    return floor || floorOnly ? gate.prefloor(url, door) : refusalIn(gate.precheck(url, door));
   }
 
   function found(offset: number, candidates: readonly Candidate[]): void {

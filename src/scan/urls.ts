@@ -1,5 +1,5 @@
 // Finds the URLs in the value of a string, which may be one URL, prose, a pattern or other code.
-import { upTo } from "../url/text.js";
+import { upTo, visiblePart } from "../url/text.js";
 import { floorCandidates, hasWholeHost, urlCandidates } from "./authority.js";
 import type { Candidate } from "./sink.js";
 
@@ -8,8 +8,6 @@ export type Found = (index: number, candidates: readonly Candidate[]) => void;
 /** A web scheme and two slashes, which may be escaped; a web scheme without them; or the slashes of any other. */
 const URL_START = /(?<![a-z0-9])(https?|wss?):((?:\\{0,8}\/){2})|(?<![\w./@-])(https?|wss?):|:(?:\\{0,8}\/){2}/gi;
 
-/** What a URL parser skips at the start of its input. */
-const FIRST_VISIBLE = /[^\0- \x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u205f-\u206f\u3000\ufeff]/;
 const CONTROLS = /[\0-\x1f\x7f]+/g;
 
 /** A web scheme or two slashes, with control characters allowed at each `~`. */
@@ -46,8 +44,8 @@ function oddSlashCandidates(rest: string, scheme: string, isAlone: boolean): Can
 }
 
 export function findUrls(text: string, found: Found): void {
-  const start = text.search(FIRST_VISIBLE);
-  if (start < 0) return;
+  const start = text.length - visiblePart(text).length;
+  if (start === text.length) return;
   const nextStart = (from: number): RegExpExecArray | null => {
     URL_START.lastIndex = from;
     return URL_START.exec(text);

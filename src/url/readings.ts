@@ -5,7 +5,7 @@ import { type AmbiguityCode, hostMovingFault, MAX_URL_LENGTH } from "./faults.js
 import { decodeLabel, encodeLabels, indexOfNonHost, mapDeviations, mapLabels, NON_ASCII } from "./idna.js";
 import { looseIps } from "./loose-ip.js";
 import { readTarget } from "./target.js";
-import { defaultPort, parsePort, schemeOf, splitHostPort, upTo } from "./text.js";
+import { afterUserinfo, defaultPort, parsePort, schemeOf, splitHostPort, upTo, visiblePart } from "./text.js";
 
 export interface Reading {
   readonly host: string;
@@ -15,17 +15,12 @@ export interface Reading {
   readonly port: number | undefined;
 }
 
-const FIRST_VISIBLE = /[^\p{Cc}\p{Cf}\p{White_Space}\p{Default_Ignorable_Code_Point}]/u;
 /** Schemes that hold another URL and load it. Java skips `url:`. */
 const WRAPPERS = /^(?:(?:view-source|blob|filesystem|jar|url): *)+/i;
 /** Browsers also stop at a backslash, and C at a NUL. */
 const AUTHORITY_ENDS = [/[/?#]/, /[/?#\\]/, /[/?#\0]/];
 /** Go dials this machine when the host is empty, or decodes to nothing. */
 const NO_HOST = "0.0.0.0";
-
-function visiblePart(text: string): string {
-  return text.slice(upTo(text, FIRST_VISIBLE).length);
-}
 
 /** The URL as a forgiving client sees it. */
 function forgiven(url: string): string {
@@ -112,8 +107,6 @@ function* authorityStarts(text: string): Generator<[rest: string, scheme: string
   const hasNoHost = scheme !== undefined && /^[^.:]*:(?![0-9])[^@]*$/.test(upTo(text, /[/?#]/));
   if (!hasNoHost) yield [text, "http"];
 }
-
-const afterUserinfo = (authority: string): string => authority.slice(authority.lastIndexOf("@") + 1);
 
 /** curl ends the userinfo at the first `@`, which matters where the others are in an IPv6 address's zone. */
 function hostParts(authority: string): string[] {

@@ -31,6 +31,16 @@ export function upTo(text: string, pattern: RegExp): string {
   return end < 0 ? text : text.slice(0, end);
 }
 
+const FIRST_VISIBLE = /[^\p{Cc}\p{Cf}\p{White_Space}\p{Default_Ignorable_Code_Point}]/u;
+
+/** The text without the invisible characters at its start, which some parser or other skips. */
+export function visiblePart(text: string): string {
+  // The pattern takes a millisecond to compile, which the hook would pay at every call.
+  return /^[!-~]/.test(text) ? text : text.slice(upTo(text, FIRST_VISIBLE).length);
+}
+
+export const afterUserinfo = (authority: string): string => authority.slice(authority.lastIndexOf("@") + 1);
+
 /** Splits at the first colon outside leading brackets. The port is empty if there is none. */
 export function splitHostPort(authority: string): [host: string, port: string] {
   const close = authority.startsWith("[") ? authority.indexOf("]") : 0;

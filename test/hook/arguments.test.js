@@ -157,3 +157,10 @@ test("no other argument hides a metadata URL", async () => {
   });
   await fc.assert(property, runs(200));
 });
+
+test.each(["\u200b", "\u034f", "\u180e", "\u202a", "\u{e0001}"])(
+  "a URL behind the invisible %j is judged",
+  async (mark) => {
+    expect(await verdict("some_tool", { target: mark + METADATA }, { floor: true })).toBe("metadata");
+  },
+);

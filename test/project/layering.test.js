@@ -24,6 +24,7 @@ test("the linter holds the layering", async () => {
     "proxy/a.ts": 'export { lookup } from "node:dns/promises";',
     "reader/a.ts": 'export const page = fetch("");',
     "mcp/a.ts": 'export { fetch } from "undici";',
+    "hook/a.ts": 'export { EXIT } from "../cli/exit.js";',
   };
   const allowed = {
     "net/b.ts": 'export { connect } from "node:net";',

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { decodeText } from "../../src/reader/charset.js";
+import { decodeBody } from "../../src/reader/charset.js";
 
 const bytes = (before, hex) => Buffer.concat([Buffer.from(before), Buffer.from(hex, "hex")]);
 
@@ -15,14 +15,14 @@ describe.each([
   ["windows-1252", "9380e994", "“€é”"],
   ["iso-8859-1", "9380e994", "“€é”"],
 ])("%s", (charset, hex, text) => {
-  test("from the header", () => expect(decodeText(bytes("", hex), charset, false)).toBe(text));
+  test("from the header", () => expect(decodeBody(bytes("", hex), charset, false)).toBe(text));
 
   test.each([
     ["<meta charset>", `<meta charset="${charset.toUpperCase()}">`],
     ["<meta http-equiv>", `<meta http-equiv="Content-Type" content="text/html; charset=${charset}">`],
     ["a late <meta>", `<!--${" ".repeat(5000)}--><meta charset=${charset}>`],
     ["an XML declaration", `<?xml version="1.0" encoding="${charset}"?>`],
-  ])("from %s", (_, head) => expect(decodeText(bytes(head, hex), undefined, true)).toBe(head + text));
+  ])("from %s", (_, head) => expect(decodeBody(bytes(head, hex), undefined, true)).toBe(head + text));
 });
 
 test.each([
@@ -34,13 +34,13 @@ test.each([
   ["undeclared UTF-8 is UTF-8", bytes("中文", ""), undefined, "中文"],
   ["one bad byte leaves it UTF-8", bytes("一二三四五六", "e4"), undefined, "一二三四五六\ufffd"],
   ["anything else undeclared is windows-1252", bytes("caf", "e9"), undefined, "café"],
-])("%s", (_, body, charset, text) => expect(decodeText(body, charset, true)).toBe(text));
+])("%s", (_, body, charset, text) => expect(decodeBody(body, charset, true)).toBe(text));
 
 test.each(["the charset", "text/html; charset="])("a <meta> whose content is %j is passed over", (content) => {
   const head = `<meta content="${content}"><meta charset=gbk>`;
-  expect(decodeText(bytes(head, "d6d0"), undefined, true)).toBe(`${head}中`);
+  expect(decodeBody(bytes(head, "d6d0"), undefined, true)).toBe(`${head}中`);
 });
 
 test("text that only mentions a <meta> is not ruled by it", () => {
-  expect(decodeText(Buffer.from("<meta charset=gbk> é"), undefined, false)).toBe("<meta charset=gbk> é");
+  expect(decodeBody(Buffer.from("<meta charset=gbk> é"), undefined, false)).toBe("<meta charset=gbk> é");
 });

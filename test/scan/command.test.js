@@ -74,3 +74,10 @@ test("a file without end is refused", async () => {
 test.each([[[]], [["--language", "ruby", "-"]]])("%j is bad usage", async (args) => {
   expect((await samehost(["scan", ...args])).status).toBe(2);
 });
+
+test("--json escapes a file name that a terminal would obey, and loses none of it", async () => {
+  const file = tempFile("a\u202e\x9b.sh", "curl 169.254.169.254");
+  const { stdout } = await samehost(["scan", "--json", file]);
+  expect(stdout).toMatch(/^[ -~]+\n$/);
+  expect(JSON.parse(stdout).file).toBe(file);
+});

@@ -1,0 +1,12 @@
+/** What a terminal would obey, or what would reorder the text around it. Tab and line feed are harmless. */
+const UNPRINTABLE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, "\ufffd");
+}
+
+/** `JSON.stringify` leaves some of those as they are. Escaped, they read back the same. */
+export function printableJson(value: object): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value).replace(UNPRINTABLE, escaped);
+}
