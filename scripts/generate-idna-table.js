@@ -1,5 +1,5 @@
-// Writes src/url/idna-table.ts. Needs python3, whose stringprep module is the reference for IDNA 2003, and perl 5.34
-// or later, which knows the age of each character.
+// Writes src/url/idna-table.ts. Needs Python 3.11, whose stringprep module is the reference for IDNA 2003, a Node with
+// Unicode 17, and perl 5.34 or later, which knows the age of each character.
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -32,6 +32,7 @@ for code in range(0x80, 0x110000):
     if m != c: out[code] = m
 def within(*tables): return [c for c in range(0x110000) if any(getattr(s, "in_table_" + t)(chr(c)) for t in tables)]
 print(json.dumps({"mapped": out, "folded": folded, "unassigned": within("a1"), "rtl": within("d1"), "ltr": within("d2"),
+    "unknown": [c for c in range(0x110000) if u.category(chr(c)) == "Cn"],
     "prohibited": within("c12", "c22", "c3", "c4", "c5", "c6", "c7", "c8", "c9")}))`;
 const nameprep = JSON.parse(execFileSync("python3", ["-c", NAMEPREP], { maxBuffer: 1 << 26 }));
 const among = (list) => Set.prototype.has.bind(new Set(list));
@@ -67,6 +68,19 @@ function isAmbiguous(code) {
 const codes = Array.from({ length: 0x110000 - 0x80 }, (_, index) => index + 0x80);
 const isValid = (code) => [oldest, newest].every((table) => [VALID, DEVIATION].includes(table[code].status));
 const validAnd = (test) => (code) => isValid(code) && test(String.fromCodePoint(code));
+const isUnknownToPython = among(nameprep.unknown);
+const decomposed = (code) => String.fromCodePoint(code).normalize("NFD");
+const isComposite = (code) => decomposed(code) !== String.fromCodePoint(code);
+const isComponent = among(codes.filter(isComposite).flatMap((code) => [...decomposed(code)]));
+/** U+0345 has the highest combining class, so it moves behind any other character that has one. */
+const isSorted = (character) => `\u0345${character}`.normalize("NFD").endsWith("\u0345");
+
+function isRecent(code) {
+  const character = String.fromCodePoint(code);
+  if (!isUnknownToPython(code)) return false;
+  return isComposite(code) || isComponent(character) || isSorted(character) || character.toLowerCase() !== character;
+}
+
 const escaped = (code) => `\\u{${code.toString(16)}}`;
 
 function characterClass(test) {
@@ -99,6 +113,7 @@ const classes = {
   EUROPEAN_NUMBER: ["Bidi class EN.", validAnd((c) => regexes.bidiS4EN.test(c))],
   NON_SPACING: ["Bidi class NSM.", validAnd(isNonSpacing)],
   NAMEPREP_UNASSIGNED: ["RFC 3454, table A.1.", isAfterUnicode32],
+  NAMEPREP_RECENT: ["Newer than Python 3.11. Later ones fold, sort or compose these.", isRecent],
   NAMEPREP_PROHIBITED: ["RFC 3491, section 5.", among(nameprep.prohibited)],
   NAMEPREP_RIGHT_TO_LEFT: ["RFC 3454, table D.1.", among(nameprep.rtl)],
   NAMEPREP_LEFT_TO_RIGHT: ["RFC 3454, table D.2.", among(nameprep.ltr)],

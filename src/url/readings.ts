@@ -1,8 +1,9 @@
 // The floor's lenient reading: every host that some client could find in a string. It errs towards finding more.
 import { formatIp, type Ip } from "../address/ip.js";
-import { decodings } from "./decodings.js";
+import { decodings, percentDecode } from "./decodings.js";
 import { type AmbiguityCode, hostMovingFault, MAX_URL_LENGTH } from "./faults.js";
 import { decodeLabel, encodeLabels, indexOfNonHost, mapDeviations, mapLabels, NON_ASCII } from "./idna.js";
+import { RECENT } from "./idna2003.js";
 import { looseIps } from "./loose-ip.js";
 import { readTarget } from "./target.js";
 import { afterUserinfo, defaultPort, parsePort, schemeOf, splitHostPort, upTo, visiblePart } from "./text.js";
@@ -27,12 +28,19 @@ function forgiven(url: string): string {
   return visiblePart(url.replace(/[\t\n\r]+/g, "")).replace(WRAPPERS, "");
 }
 
+/** Such a name has a reading for each release of Python, those to come included, so they cannot all be judged. */
+function hasUnsettledName(afterScheme: string): boolean {
+  const host = afterUserinfo(upTo(afterScheme.slice(2), /[/?#]/));
+  return RECENT.test(percentDecode(host)) && typeof readTarget(`http://${host}`) === "string";
+}
+
 /** The fault that puts a trimmed URL in the floor whatever its host, if any. */
 export function floorFault(url: string): AmbiguityCode | undefined {
   const text = forgiven(url.slice(0, MAX_URL_LENGTH));
   const scheme = schemeOf(text);
   if (scheme !== undefined && defaultPort(scheme) !== undefined) {
-    return hostMovingFault(url, text.slice(scheme.length + 1));
+    const afterScheme = text.slice(scheme.length + 1);
+    return hostMovingFault(url, afterScheme) ?? (hasUnsettledName(afterScheme) ? "ambiguous-idn" : undefined);
   }
   // Without a scheme a host could hide past the limit. Only an inline document may be that long.
   return url.length > MAX_URL_LENGTH && scheme !== "data" && scheme !== "about" ? "url-too-long" : undefined;

@@ -1,9 +1,15 @@
 // Each kind of fault that the differential has found. The checks here have a stub resolver and open no socket.
 import { describe, expect, test } from "vitest";
+import { readAsPython } from "../../src/explain/python.js";
 import { authorityAmbiguity, createGuard } from "../../src/index.js";
 import { answering } from "../support/cases.js";
 
 const floor = (url, options) => createGuard({ resolver: answering(), ...options }).isAlwaysBlockedUrl(url);
+
+test("the model of Python leaves apart what only a newer Unicode composes", () => {
+  expect(readAsPython("http://\u{16d67}\u{16d67}\u1b05\u1b35.example/").host).toBe("xn--9sf6168ma.example");
+  expect(readAsPython("http://a\u{1e4ec}\u0323.example/").host).toBe("xn--a-vdb42118a.example");
+});
 
 describe("the strict check", () => {
   test.each([
@@ -28,6 +34,25 @@ describe("the strict check", () => {
 });
 
 describe("the floor", () => {
+  test.each([
+    ["composes", "http://\u{16d67}\u{16d67}\u10a0.example/"],
+    ["sorts", "https://a\u{1e4ec}\u0323.example/"],
+    ["folds", "http://\u{10d50}ß.example/"],
+    ["composes, once it is decoded", "http://user@%F0%90%97%92%CC%87.example/"],
+  ])("holds a name that only a newer Python %s", async (_, url) => {
+    expect(authorityAmbiguity(url, { floor: true })).toBe("ambiguous-idn");
+    expect(await floor(url)).toBe(true);
+  });
+
+  test.each([
+    "http://\u{1e4d0}\u{1e4ec}.example/",
+    "http://example.com/\u{16d67}\u{16d67}",
+    "http://\u{16d67}\u{16d67}@example.com/",
+    "http://straße.example/",
+  ])("passes %j, whose name does not depend on the release of Python", async (url) => {
+    expect(await floor(url)).toBe(false);
+  });
+
   test("counts this machine, which Go dials when the host decodes to nothing", async () => {
     expect(await floor("https://xn-\ufe63/", { deny: ["localhost"] })).toBe(true);
     expect(await floor("http://[]/", { deny: ["localhost"] })).toBe(true);
