@@ -29,21 +29,27 @@ function forgiven(url: string): string {
 }
 
 /** Such a name has a reading for each release of Python, those to come included, so they cannot all be judged. */
-function hasUnsettledName(afterScheme: string): boolean {
-  const host = afterUserinfo(upTo(afterScheme.slice(2), /[/?#]/));
-  return RECENT.test(percentDecode(host)) && typeof readTarget(`http://${host}`) === "string";
+function hasUnsettledName(text: string): boolean {
+  if (!/[%\x80-\uffff]/.test(text)) return false;
+  return [...authorityStarts(text)].some(([rest]) => {
+    const host = afterUserinfo(upTo(rest, /[/?#]/));
+    return RECENT.test(percentDecode(host)) && typeof readTarget(`http://${host}`) === "string";
+  });
+}
+
+function locatingFault(url: string, text: string): AmbiguityCode | undefined {
+  const scheme = schemeOf(text);
+  if (scheme !== undefined && defaultPort(scheme) !== undefined) {
+    return hostMovingFault(url, text.slice(scheme.length + 1));
+  }
+  // Without a scheme a host could hide past the limit. Only an inline document may be that long.
+  return url.length > MAX_URL_LENGTH && scheme !== "data" && scheme !== "about" ? "url-too-long" : undefined;
 }
 
 /** The fault that puts a trimmed URL in the floor whatever its host, if any. */
 export function floorFault(url: string): AmbiguityCode | undefined {
   const text = forgiven(url.slice(0, MAX_URL_LENGTH));
-  const scheme = schemeOf(text);
-  if (scheme !== undefined && defaultPort(scheme) !== undefined) {
-    const afterScheme = text.slice(scheme.length + 1);
-    return hostMovingFault(url, afterScheme) ?? (hasUnsettledName(afterScheme) ? "ambiguous-idn" : undefined);
-  }
-  // Without a scheme a host could hide past the limit. Only an inline document may be that long.
-  return url.length > MAX_URL_LENGTH && scheme !== "data" && scheme !== "about" ? "url-too-long" : undefined;
+  return locatingFault(url, text) ?? (hasUnsettledName(text) ? "ambiguous-idn" : undefined);
 }
 
 function withoutTrailingDots(host: string): string {

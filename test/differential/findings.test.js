@@ -38,6 +38,7 @@ describe("the floor", () => {
     ["composes", "http://\u{16d67}\u{16d67}\u10a0.example/"],
     ["sorts", "https://a\u{1e4ec}\u0323.example/"],
     ["folds", "http://\u{10d50}ß.example/"],
+    ...["ftp://", "//", ""].map((start) => [`composes, after "${start}"`, `${start}\u{105d2}\u0307\u{1f130}.example/`]),
     ["composes, once it is decoded", "http://user@%F0%90%97%92%CC%87.example/"],
   ])("holds a name that only a newer Python %s", async (_, url) => {
     expect(authorityAmbiguity(url, { floor: true })).toBe("ambiguous-idn");
@@ -49,6 +50,7 @@ describe("the floor", () => {
     "http://example.com/\u{16d67}\u{16d67}",
     "http://\u{16d67}\u{16d67}@example.com/",
     "http://straße.example/",
+    "data:text/plain,\u{16d67}\u{16d67}",
   ])("passes %j, whose name does not depend on the release of Python", async (url) => {
     expect(await floor(url)).toBe(false);
   });
