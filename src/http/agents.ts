@@ -11,7 +11,7 @@ import { type Done, PendingConnection } from "./pending-connection.js";
 
 /** What Node's agents have beyond their declared types. */
 interface AgentInternals {
-  addRequest(request: ClientRequest, options: ClientRequestArgs & { servername?: string }): void;
+  addRequest(request: ClientRequest, options: ClientRequestArgs & { servername?: string }, ...legacy: unknown[]): void;
   keepSocketAlive(socket: Socket): boolean;
   reuseSocket(socket: Socket, request: ClientRequest): void;
   createSocket(request: ClientRequest, options: ClientRequestArgs, done: Done): void;
@@ -56,11 +56,14 @@ function guardConnections<T extends HttpAgent>(agent: T, gate: Gate, scheme: Sch
   }
 
   const overrides: AgentInternals = {
-    addRequest(request, options) {
+    addRequest(request, options, ...legacy) {
+      // Old wrappers still pass the host and the port as arguments.
+      if (scheme === "https" || typeof options === "string") {
+        return node.addRequest.call(agent, request, options, ...legacy);
+      }
       const { host, port, localAddress, socketPath } = options;
       // Node copies the options and works out a TLS server name for each request. Plain HTTP needs only these.
-      const needed = scheme === "http" ? { host, port, localAddress, socketPath, servername: "" } : options;
-      node.addRequest.call(agent, request, needed);
+      node.addRequest.call(agent, request, { host, port, localAddress, socketPath, servername: "" });
     },
     keepSocketAlive: markIdle,
     reuseSocket(socket, request) {

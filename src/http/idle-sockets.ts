@@ -9,7 +9,8 @@ const MARGIN_MS = 1000;
 const TCP_KEEP_ALIVE_MS = 1000;
 
 interface Watch {
-  readonly timer: NodeJS.Timeout;
+  timer: NodeJS.Timeout | undefined;
+  limit: number | undefined;
   isIdle: boolean;
 }
 
@@ -20,10 +21,8 @@ function idleLimitOf(socket: Socket & { _httpMessage?: { res?: IncomingMessage }
   return seconds === undefined ? LONGEST_IDLE_MS : Math.min(Number(seconds) * 1000 - MARGIN_MS, LONGEST_IDLE_MS);
 }
 
-function startWatch(socket: Socket): Watch | undefined {
-  const limit = idleLimitOf(socket);
-  if (limit <= 0) return undefined;
-  const watch: Watch = { isIdle: false, timer: setTimeout(() => watch.isIdle && socket.destroy(), limit).unref() };
+function startWatch(socket: Socket): Watch {
+  const watch: Watch = { timer: undefined, limit: undefined, isIdle: false };
   socket.setKeepAlive(true, TCP_KEEP_ALIVE_MS).once("close", () => clearTimeout(watch.timer));
   watches.set(socket, watch);
   return watch;
@@ -31,10 +30,16 @@ function startWatch(socket: Socket): Watch | undefined {
 
 /** Has the socket closed unless it is used again soon. False if it is not worth keeping at all. */
 export function markIdle(socket: Socket): boolean {
+  const limit = idleLimitOf(socket);
+  if (limit <= 0) return false;
   const watch = watches.get(socket) ?? startWatch(socket);
-  if (!watch) return false;
   watch.isIdle = true;
-  watch.timer.refresh();
+  if (limit === watch.limit) watch.timer?.refresh();
+  else {
+    clearTimeout(watch.timer);
+    watch.limit = limit;
+    watch.timer = setTimeout(() => watch.isIdle && socket.destroy(), limit).unref();
+  }
   // The next request must not inherit this one's timeout.
   if (socket.timeout) socket.setTimeout(0);
   socket.unref();

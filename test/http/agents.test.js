@@ -103,7 +103,8 @@ describe.each([
     const origin = await startSite(
       (request, response) => {
         response.setHeader("connection", "keep-alive");
-        if (keepAlive) response.setHeader("keep-alive", keepAlive);
+        const hint = request.headers["x-hint"] ?? keepAlive;
+        if (hint) response.setHeader("keep-alive", hint);
         if (request.url === "/slow") finish = () => response.end();
         else response.end();
       },
@@ -135,6 +136,17 @@ describe.each([
   test("does not keep a connection that the server is about to close", async () => {
     const { get } = await startPool("timeout=1");
     expect((await get("/")).socket.destroyed).toBe(true);
+  });
+
+  test("follows the server's latest hint", async () => {
+    const { get } = await startPool();
+    const hinting = async (hint) => (await get("/", { headers: { "x-hint": hint } })).socket;
+    const socket = await hinting("timeout=2");
+    await hinting("timeout=60");
+    await setTimeout(1500);
+    expect(socket.destroyed).toBe(false);
+    expect(await hinting("timeout=1")).toBe(socket);
+    expect(socket.destroyed).toBe(true);
   });
 
   test("leaves a connection alone while it is in use, and closes it once it is idle again", async () => {
@@ -185,4 +197,15 @@ test("a timeout, a signal and close each end the wait for DNS, and nothing is di
   answer([ALLOWED]);
   expect(await nodeGet(slow, url)).toBe("ok");
   expect(quiet.connections).toBe(1);
+});
+
+test("httpAgent takes a host and a port as arguments, as old wrappers pass them", async () => {
+  const wrapper = { addRequest: (request, { host, port }) => guard.httpAgent.addRequest(request, host, port) };
+  const [response] = await once(http.get(site.url("/"), { agent: wrapper }), "response");
+  expect(response.resume().statusCode).toBe(200);
+  const before = forbidden.connections;
+  const [error] = await once(http.get(forbidden.url("/"), { agent: wrapper }), "error");
+  expect([error.code, forbidden.connections]).toEqual(["private-address", before]);
+  expect(await nodeGet(guard, forbidden.url("/"), { agent: false })).toBe("forbidden");
+  expect(forbidden.connections).toBe(before + 1);
 });
