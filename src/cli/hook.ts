@@ -6,7 +6,7 @@ import { decodeText } from "../config/encoding.js";
 import { type FlagValues, POLICY_FLAGS } from "../config/flags.js";
 import { toNumber } from "../config/layers.js";
 import { loadGate } from "../config/load.js";
-import { readToolCall } from "../hook/call.js";
+import { readToolCall, type ToolCall } from "../hook/call.js";
 import { judgeCall } from "../hook/judge.js";
 import { ConfigError } from "../policy/errors.js";
 import { readInteger, within } from "../policy/validate.js";
@@ -54,7 +54,10 @@ function readStandardInput(): Promise<string> {
   });
 }
 
-async function judgeStandardInput(args: readonly string[]): Promise<string | undefined> {
+async function judgeStandardInput(
+  args: readonly string[],
+  onCall: (call: ToolCall) => void,
+): Promise<string | undefined> {
   const flags = readFlags(args);
   const deadlineMs = readDeadline(flags);
   const late = () => new UsageError(`The check took longer than ${deadlineMs} ms.`);
@@ -66,7 +69,11 @@ async function judgeStandardInput(args: readonly string[]): Promise<string | und
   return new Promise((resolve, reject) => {
     setTimeout(() => reject(late()), deadlineMs);
     readStandardInput()
-      .then((text) => judgeCall(gate, readToolCall(text), { floor: flags.floor === true, checkpoint }))
+      .then((text) => {
+        const call = readToolCall(text);
+        onCall(call);
+        return judgeCall(gate, call, { floor: flags.floor === true, checkpoint });
+      })
       .then(resolve, reject);
   });
 }
@@ -76,11 +83,21 @@ function describeFailure(error: unknown): string {
   return `blocked the call, because it could not be checked. ${isExplained ? error.message : "The hook itself failed."}`;
 }
 
+function tellAgent(reason: string, call: ToolCall | undefined): void {
+  const text = `samehost: ${printable(reason)}`;
+  writeSync(2, `${text}\n`);
+  if (call?.wantsJson)
+    writeSync(1, `${JSON.stringify({ permissionDecision: "deny", permissionDecisionReason: text })}\n`);
+}
+
 /** Judges the tool call on standard input and ends the process, whatever input or lookup is still pending. */
 export async function runHook(args: readonly string[]): Promise<never> {
-  const reason = await judgeStandardInput(args).catch(describeFailure);
+  let call: ToolCall | undefined;
+  const reason = await judgeStandardInput(args, (read) => {
+    call = read;
+  }).catch(describeFailure);
   try {
-    if (reason !== undefined) writeSync(2, `samehost: ${printable(reason)}\n`);
+    if (reason !== undefined) tellAgent(reason, call);
   } finally {
     process.exit(reason === undefined ? 0 : BLOCK);
   }

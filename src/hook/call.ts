@@ -5,6 +5,8 @@ import { UsageError } from "../usage-error.js";
 export interface ToolCall {
   readonly tool: string;
   readonly input: object;
+  /** Copilot drops standard error, and shows only a reason that comes as JSON on standard output. */
+  readonly wantsJson?: boolean;
 }
 
 /** The parser's own message quotes the text, which may hold a URL. */
@@ -30,7 +32,7 @@ export function readToolCall(text: string): ToolCall {
     // Beside a tool's name, Cursor's `command` and `url` describe the MCP server and not the call.
     const { tool_name, tool_input, toolName, toolArgs, command } = event;
     if (typeof tool_name === "string") return { tool: tool_name, input: readInput(tool_name, tool_input) };
-    if (typeof toolName === "string") return { tool: toolName, input: readInput(toolName, toolArgs) };
+    if (typeof toolName === "string") return { tool: toolName, input: readInput(toolName, toolArgs), wantsJson: true };
     if (typeof command === "string") return { tool: "shell", input: { command } };
   }
   throw new UsageError("Standard input is not a tool call: it has no tool_name, toolName or command.");

@@ -48,20 +48,28 @@ const AGENTS = {
 
 const blocked = (code) => ({ status: 2, stdout: "", stderr: expect.stringContaining(`(${code})`) });
 
-describe.each(Object.entries(AGENTS))("%s", (_name, { shell, fetch, write }) => {
+describe.each(Object.entries(AGENTS))("%s", (name, { shell, fetch, write }) => {
+  const stdout = name === "Copilot" ? expect.stringContaining('"deny"') : "";
+  const refused = (code) => ({ ...blocked(code), stdout });
+
   test("a command is held against the floor", async () => {
     expect(await hook(shell("curl localhost:3000"))).toEqual(PASS);
-    expect(await hook(shell("curl -s 169.254.169.254/latest"))).toMatchObject(blocked("metadata"));
+    expect(await hook(shell("curl -s 169.254.169.254/latest"))).toMatchObject(refused("metadata"));
   });
 
   test("a URL gets the strict check", async () => {
     expect(await hook(fetch("https://public.example/a"))).toEqual(PASS);
-    expect(await hook(fetch("http://intranet.example/"))).toMatchObject(blocked("private-address"));
+    expect(await hook(fetch("http://intranet.example/"))).toMatchObject(refused("private-address"));
   });
 
   test("what is written to a file is not scanned", async () => {
     expect(await hook(write(METADATA))).toEqual(PASS);
   });
+});
+
+test("Copilot, which drops standard error, gets the same reason as JSON", async () => {
+  const { stdout, stderr } = await hook(AGENTS.Copilot.shell(`curl ${METADATA}`));
+  expect(JSON.parse(stdout)).toEqual({ permissionDecision: "deny", permissionDecisionReason: stderr.trim() });
 });
 
 test("--floor lets private hosts pass, and still resolves names", async () => {
