@@ -6,12 +6,13 @@ import { dial } from "../net/dial.js";
 import { RefusedError } from "../policy/errors.js";
 import { bracketed } from "../url/host.js";
 import type { Scheme } from "../url/target.js";
+import { connectionOptions } from "./connection-options.js";
 import { markIdle, markInUse } from "./idle-sockets.js";
 import { type Done, PendingConnection } from "./pending-connection.js";
 
 /** What Node's agents have beyond their declared types. */
 interface AgentInternals {
-  addRequest(request: ClientRequest, options: ClientRequestArgs & { servername?: string }, ...legacy: unknown[]): void;
+  addRequest(request: ClientRequest, options: ClientRequestArgs | string, ...legacy: unknown[]): void;
   keepSocketAlive(socket: Socket): boolean;
   reuseSocket(socket: Socket, request: ClientRequest): void;
   createSocket(request: ClientRequest, options: ClientRequestArgs, done: Done): void;
@@ -58,12 +59,8 @@ function guardConnections<T extends HttpAgent>(agent: T, gate: Gate, scheme: Sch
   const overrides: AgentInternals = {
     addRequest(request, options, ...legacy) {
       // Old wrappers still pass the host and the port as arguments.
-      if (scheme === "https" || typeof options === "string") {
-        return node.addRequest.call(agent, request, options, ...legacy);
-      }
-      const { host, port, localAddress, socketPath } = options;
-      // Node copies the options and works out a TLS server name for each request. Plain HTTP needs only these.
-      node.addRequest.call(agent, request, { host, port, localAddress, socketPath, servername: "" });
+      const needed = typeof options === "string" ? options : connectionOptions(scheme, options);
+      node.addRequest.call(agent, request, needed, ...legacy);
     },
     keepSocketAlive: markIdle,
     reuseSocket(socket, request) {
