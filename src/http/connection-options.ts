@@ -2,7 +2,7 @@
 import type { RequestOptions } from "node:https";
 import type { Scheme } from "../url/target.js";
 
-const REQUEST_ONLY: ReadonlySet<PropertyKey> = new Set([
+const REQUEST_ONLY: ReadonlySet<string> = new Set([
   ...["protocol", "hostname", "href", "path", "pathname", "search", "hash"],
   ...["method", "headers", "agent", "_defaultAgent"],
 ]);
@@ -14,7 +14,9 @@ export function connectionOptions(scheme: Scheme, options: RequestOptions): Requ
     return { host, port, localAddress, socketPath, servername: "" };
   }
   // An option that we do not know may tighten TLS, so it stays.
-  const kept: Record<PropertyKey, unknown> = {};
-  for (const key of Reflect.ownKeys(options)) if (!REQUEST_ONLY.has(key)) kept[key] = Reflect.get(options, key);
+  const given = options as Record<PropertyKey, unknown>;
+  const kept: typeof given = {};
+  for (const key of Object.keys(given)) if (!REQUEST_ONLY.has(key)) kept[key] = given[key];
+  for (const key of Object.getOwnPropertySymbols(given)) kept[key] = given[key];
   return kept;
 }

@@ -7,6 +7,7 @@ const LONGEST_IDLE_MS = 5000;
 /** A request that is sent just as the server closes is lost, so we close this much sooner than it says it will. */
 const MARGIN_MS = 1000;
 const TCP_KEEP_ALIVE_MS = 1000;
+const HINT = "keep-alive";
 
 interface Watch {
   timer: NodeJS.Timeout | undefined;
@@ -17,8 +18,15 @@ interface Watch {
 const watches = new WeakMap<Socket, Watch>();
 
 function idleLimitOf(socket: Socket & { _httpMessage?: { res?: IncomingMessage } }): number {
-  const seconds = /\btimeout=(\d+)/i.exec(String(socket._httpMessage?.res?.headers["keep-alive"]))?.[1];
-  return seconds === undefined ? LONGEST_IDLE_MS : Math.min(Number(seconds) * 1000 - MARGIN_MS, LONGEST_IDLE_MS);
+  // Not `headers`, which is built on first use.
+  const raw = socket._httpMessage?.res?.rawHeaders ?? [];
+  for (let index = 0; index < raw.length; index += 2) {
+    const name = raw[index] as string;
+    if (name.length !== HINT.length || name.toLowerCase() !== HINT) continue;
+    const seconds = /\btimeout=(\d+)/i.exec(raw[index + 1] as string)?.[1];
+    if (seconds !== undefined) return Math.min(Number(seconds) * 1000 - MARGIN_MS, LONGEST_IDLE_MS);
+  }
+  return LONGEST_IDLE_MS;
 }
 
 function startWatch(socket: Socket): Watch {
