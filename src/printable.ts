@@ -5,8 +5,9 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, "\ufffd");
 }
 
+export const jsonEscape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
 /** `JSON.stringify` leaves some of those as they are. Escaped, they read back the same. */
 export function printableJson(value: object): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value).replace(UNPRINTABLE, escaped);
+  return JSON.stringify(value).replace(UNPRINTABLE, jsonEscape);
 }

@@ -1,5 +1,5 @@
 import type { Writable } from "node:stream";
-import { printableJson } from "../printable.js";
+import { jsonEscape } from "../printable.js";
 
 /** What may wait for a slow reader. Lines past it are dropped, so that the log cannot stall or swell the proxy. */
 const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
@@ -25,7 +25,7 @@ export class JsonLog {
   write(entry: object): void {
     const ms = Date.now();
     if (ms !== this.#clock.ms) this.#clock = { ms, text: new Date(ms).toISOString() };
-    const count = this.#batch.push(`{"time":"${this.#clock.text}",${printableJson(entry).slice(1)}\n`);
+    const count = this.#batch.push(`{"time":"${this.#clock.text}",${JSON.stringify(entry).slice(1)}\n`);
     if (count === 1) setTimeout(() => this.#flush(), FLUSH_AFTER_MS);
   }
 
@@ -36,7 +36,8 @@ export class JsonLog {
       this.dropped += lines.length;
       return;
     }
-    this.#stream.write(lines.join(""), (error) => {
+    // JSON lets through characters that a terminal obeys.
+    this.#stream.write(lines.join("").replace(/[\x7f-\uffff]/g, jsonEscape), (error) => {
       if (error) this.dropped += lines.length;
       else if (this.dropped > this.#droppedAndTold) {
         this.write({ event: "log-dropped", lines: this.dropped - this.#droppedAndTold });
