@@ -15,9 +15,11 @@ export class PassedOrigins {
   readonly #origins = new Set<string>();
 
   add(canonical: string): void {
+    const origin = originOf(canonical);
+    if (this.#origins.has(origin)) return;
     if (this.#origins.size === MAX_ORIGINS) this.#origins.clear();
     // A slice would keep the whole URL alive, secrets and all.
-    this.#origins.add(Buffer.from(originOf(canonical)).toString());
+    this.#origins.add(Buffer.from(origin).toString());
   }
 
   /** If true, the URL is canonical and the precheck would pass it. */
