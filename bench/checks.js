@@ -2,8 +2,8 @@
 // Usage: node bench/checks.js [FILE], where FILE has a URL on each line.
 import { readFileSync } from "node:fs";
 import ipaddr from "ipaddr.js";
-import { parseIp } from "../dist/address/ip.js";
-import { isPublic } from "../dist/address/special.js";
+import { parseIp } from "../dist/core/address/ip.js";
+import { isPublic } from "../dist/core/address/special.js";
 import { createGuard } from "../dist/index.js";
 import { compare, report } from "./measure.js";
 

@@ -2,7 +2,7 @@
 // Usage: node bench/scan.js [smaller size in characters] [pattern of shapes]
 import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { scanCode } from "../dist/scan/index.js";
+import { scanCode } from "../dist/tools/scan/index.js";
 
 const TARGET = 12;
 const ROUNDS = 3;

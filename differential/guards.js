@@ -1,7 +1,8 @@
 // The guard under test, and weak ones that the differential must catch. None of them can resolve or connect.
+
+import { percentDecode } from "../dist/core/url/decodings.js";
+import { readingsOf } from "../dist/core/url/readings.js";
 import { createGuard } from "../dist/index.js";
-import { percentDecode } from "../dist/url/decodings.js";
-import { readingsOf } from "../dist/url/readings.js";
 import { isMetadataHost } from "../scripts/oracle.js";
 import { DENIED } from "./hosts.js";
 

@@ -1,5 +1,5 @@
 // Hosts to build spellings around. They are text for parsers, and nothing is ever sent to them.
-import { encodePunycode } from "../dist/url/punycode.js";
+import { encodePunycode } from "../dist/core/url/punycode.js";
 import { ALPHABETS, ASSIGNED, DISPUTED } from "./characters.js";
 
 const METADATA_IPV4 = [

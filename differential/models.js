@@ -1,5 +1,5 @@
 // Holds the readings that `samehost explain` shows to those of the real parsers.
-import { CLIENTS, isModelled } from "../dist/explain/clients.js";
+import { CLIENTS, isModelled } from "../dist/tools/explain/clients.js";
 import { sameEndpoint } from "../scripts/oracle.js";
 
 /** The blocks that Unicode sets aside for right-to-left scripts. */

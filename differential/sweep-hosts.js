@@ -1,5 +1,5 @@
 // The hosts of the Unicode sweep. Every version of Node must make the same list, so nothing here asks Unicode.
-import { encodePunycode } from "../dist/url/punycode.js";
+import { encodePunycode } from "../dist/core/url/punycode.js";
 
 const [HEBREW, ARABIC] = ["\u05d0", "\u0628"];
 

@@ -1,6 +1,6 @@
 // One Node's part of the sweep: it holds what the check accepts to its own `new URL`, and digests every verdict.
 import { createHash } from "node:crypto";
-import { readTarget } from "../dist/url/target.js";
+import { readTarget } from "../dist/core/url/target.js";
 import { sweepHosts } from "./sweep-hosts.js";
 import { Tally } from "./tally.js";
 

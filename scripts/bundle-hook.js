@@ -17,7 +17,7 @@ await build({
 });
 
 await build({
-  input: "dist/cli/hook.js",
+  input: "dist/cli/commands/hook/hook.js",
   platform: "node",
   plugins: [{ name: "tokenizer", transform: (code) => code.replace('("js-tokens")', `("./${TOKENIZER}")`) }],
   output: {

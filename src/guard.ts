@@ -1,14 +1,14 @@
 import type { Agent as HttpAgent } from "node:http";
 import type { Agent as HttpsAgent } from "node:https";
 import type { Dispatcher } from "undici";
-import { Gate, refusalIn, type Verdict } from "./gate.js";
-import { createHttpAgent, createHttpsAgent } from "./http/agents.js";
-import { createDispatcher } from "./http/dispatcher.js";
-import { createFetch, type Fetch } from "./http/fetch.js";
-import { ConfigError } from "./policy/errors.js";
-import type { GuardOptions } from "./policy/options.js";
-import { compilePolicy } from "./policy/policy.js";
-import type { Refusal } from "./policy/refusal.js";
+import { ConfigError } from "./core/errors.js";
+import type { GuardOptions } from "./core/policy/options.js";
+import { compilePolicy } from "./core/policy/policy.js";
+import type { Refusal } from "./core/verdict/refusal.js";
+import { createHttpAgent, createHttpsAgent } from "./doors/agents/agents.js";
+import { createDispatcher } from "./doors/fetch/dispatcher.js";
+import { createFetch, type Fetch } from "./doors/fetch/fetch.js";
+import { Gate, refusalIn, type Verdict } from "./gate/gate.js";
 
 /** The built-in fetch is typed by its own copy of undici's types, or by the DOM's, which have no dispatcher. */
 type BuiltInDispatcher = RequestInit extends { dispatcher?: infer Its } ? NonNullable<Its> : unknown;

@@ -1,6 +1,6 @@
-import type { Verdict } from "./gate.js";
+import type { GuardOptions } from "./core/policy/options.js";
+import type { Verdict } from "./gate/gate.js";
 import { createGuard, defaultGuard, type Guard } from "./guard.js";
-import type { GuardOptions } from "./policy/options.js";
 
 const guardFor = (options?: GuardOptions): Guard => (options === undefined ? defaultGuard() : createGuard(options));
 

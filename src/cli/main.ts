@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-import { EXIT } from "./exit.js";
+import { EXIT } from "./output/exit.js";
+import { reportError } from "./output/report-error.js";
 import { runProgram } from "./program.js";
-import { reportError } from "./report-error.js";
 
 // The reader has gone, as after `| head`. Work is left undone, so the status must not say "allowed".
 process.stdout.on("error", () => process.exit(EXIT.failed));

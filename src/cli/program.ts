@@ -2,18 +2,18 @@
 
 import { Command, CommanderError, Option } from "commander";
 import { loadGate } from "../config/load.js";
-import { printable } from "../printable.js";
-import { packageVersion } from "../version.js";
-import type { CheckOptions } from "./check.js";
-import { EXIT } from "./exit.js";
-import type { ExplainOptions } from "./explain.js";
-import type { FetchOptions } from "./fetch.js";
-import type { McpOptions } from "./mcp.js";
-import { collect, policyFlagsOf, withPolicyOptions } from "./policy-options.js";
-import { type ProxyCommandOptions, withProxyOptions } from "./proxy-options.js";
-import { withReaderOptions } from "./reader-options.js";
-import type { RunOptions } from "./run.js";
-import type { ScanOptions } from "./scan.js";
+import { printable } from "../support/printable.js";
+import { packageVersion } from "../support/version.js";
+import type { CheckOptions } from "./commands/check/check.js";
+import type { ExplainOptions } from "./commands/explain/explain.js";
+import type { FetchOptions } from "./commands/fetch/fetch.js";
+import type { McpOptions } from "./commands/mcp/mcp.js";
+import { type ProxyCommandOptions, withProxyOptions } from "./commands/proxy/flags.js";
+import type { RunOptions } from "./commands/run/run.js";
+import type { ScanOptions } from "./commands/scan/scan.js";
+import { collect, policyFlagsOf, withPolicyOptions } from "./flags/policy.js";
+import { withReaderOptions } from "./flags/reader.js";
+import { EXIT } from "./output/exit.js";
 
 const EPILOGUE = `
 Exit status: 0 allowed, 1 refused, 2 bad usage or configuration, 3 the request failed.
@@ -48,7 +48,11 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option("--json", "print one JSON verdict a line, in input order")
     .addHelpText("after", examples("samehost check https://example.com/", "samehost check --json --file urls.txt"))
     .action(async (urls: string[], options: CheckOptions, command: Command) => {
-      status = await (await import("./check.js")).runCheck(loadGate(policyFlagsOf(command)), urls, options);
+      status = await (await import("./commands/check/check.js")).runCheck(
+        loadGate(policyFlagsOf(command)),
+        urls,
+        options,
+      );
     });
 
   program
@@ -58,7 +62,11 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option("--json", "print one JSON object")
     .addHelpText("after", examples("samehost explain http://010.0.0.8/"))
     .action(async (url: string, options: ExplainOptions, command: Command) => {
-      status = await (await import("./explain.js")).runExplain(loadGate(policyFlagsOf(command)), url, options);
+      status = await (await import("./commands/explain/explain.js")).runExplain(
+        loadGate(policyFlagsOf(command)),
+        url,
+        options,
+      );
     });
 
   withReaderOptions(program.command("fetch"))
@@ -74,14 +82,18 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
       ),
     )
     .action(async (url: string, options: FetchOptions, command: Command) => {
-      status = await (await import("./fetch.js")).runFetch(loadGate(policyFlagsOf(command)), url, options);
+      status = await (await import("./commands/fetch/fetch.js")).runFetch(
+        loadGate(policyFlagsOf(command)),
+        url,
+        options,
+      );
     });
 
   withProxyOptions(program.command("proxy"))
     .description("run an HTTP proxy that connects only where the policy allows")
     .addHelpText("after", examples("samehost proxy", "samehost proxy --listen 0.0.0.0:3128 --config proxy.yaml"))
     .action(async (options: ProxyCommandOptions, command: Command) => {
-      status = await (await import("./proxy.js")).runProxy(policyFlagsOf(command), options);
+      status = await (await import("./commands/proxy/proxy.js")).runProxy(policyFlagsOf(command), options);
     });
 
   program
@@ -96,7 +108,11 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option("--quiet", "do not report refusals on standard error")
     .addHelpText("after", examples("samehost run --only pypi.org --only files.pythonhosted.org -- pip install httpx"))
     .action(async (name: string, args: string[], options: RunOptions, command: Command) => {
-      status = await (await import("./run.js")).runCommand(policyFlagsOf(command), [name, ...args], options);
+      status = await (await import("./commands/run/run.js")).runCommand(
+        policyFlagsOf(command),
+        [name, ...args],
+        options,
+      );
     });
 
   program
@@ -108,7 +124,11 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option("--json", "print one JSON finding a line")
     .addHelpText("after", examples("samehost scan --floor deploy.sh crawl.py"))
     .action(async (files: string[], options: ScanOptions, command: Command) => {
-      status = await (await import("./scan.js")).runScan(loadGate(policyFlagsOf(command)), files, options);
+      status = await (await import("./commands/scan/scan.js")).runScan(
+        loadGate(policyFlagsOf(command)),
+        files,
+        options,
+      );
     });
 
   // The hook reads its own flags, because bin.cts starts it without this parser.
@@ -118,7 +138,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option("--floor", FLOOR_HELP)
     .option("--deadline <ms>", "block the call if the check takes longer (default 8000)")
     .addHelpText("after", examples("samehost hook --allow-private localhost:3000 < call.json"))
-    .action(async () => (await import("./hook.js")).runHook(argv.slice(argv.indexOf("hook") + 1)));
+    .action(async () => (await import("./commands/hook/hook.js")).runHook(argv.slice(argv.indexOf("hook") + 1)));
 
   withReaderOptions(program.command("mcp"))
     .description("serve the fetch and check_url tools to an MCP client on standard input and output")
@@ -126,7 +146,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option("--proxy-url <url>", "the same as --upstream-proxy")
     .addHelpText("after", examples("samehost mcp", "samehost mcp --allow-private localhost:3000"))
     .action(async (options: McpOptions, command: Command) => {
-      status = await (await import("./mcp.js")).runMcp(policyFlagsOf(command), options);
+      status = await (await import("./commands/mcp/mcp.js")).runMcp(policyFlagsOf(command), options);
     });
 
   for (const command of program.commands) withPolicyOptions(command);

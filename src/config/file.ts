@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { ConfigError } from "../policy/errors.js";
-import { quoted } from "../policy/validate.js";
+import { ConfigError } from "../core/errors.js";
+import { quoted } from "../core/validate.js";
 import { decodeText } from "./encoding.js";
 
 // A parser's own message quotes the text, which may hold a password, so errors give only the line.

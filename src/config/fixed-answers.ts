@@ -1,8 +1,8 @@
-import { parseIp } from "../address/ip.js";
-import { fixedAnswer } from "../policy/answer.js";
-import { ConfigError } from "../policy/errors.js";
-import { readList } from "../policy/validate.js";
-import { readHostAsBrowser } from "../url/host.js";
+import { parseIp } from "../core/address/ip.js";
+import { ConfigError } from "../core/errors.js";
+import { readHostAsBrowser } from "../core/url/host.js";
+import { readList } from "../core/validate.js";
+import { fixedAnswer } from "../core/verdict/answer.js";
 
 const EXAMPLE = "db.example=10.0.0.5";
 

@@ -1,4 +1,4 @@
-import { SETTINGS } from "../policy/spelling.js";
+import { SETTINGS } from "../core/policy/spelling.js";
 
 export interface PolicyFlag {
   readonly flag: string;

@@ -1,8 +1,8 @@
 // Turns flags and variables, which are only text, into settings of the same shape as a config file's.
-import { ConfigError } from "../policy/errors.js";
-import { SETTINGS, type Setting, type Source } from "../policy/spelling.js";
-import type { Environment } from "../policy/upstream.js";
-import { nearestName, quoted } from "../policy/validate.js";
+import { ConfigError } from "../core/errors.js";
+import { SETTINGS, type Setting, type Source } from "../core/policy/spelling.js";
+import type { Environment } from "../core/policy/upstream.js";
+import { nearestName, quoted } from "../core/validate.js";
 import { ALLOW_ALL_PRIVATE, CONFIG, type FlagValues } from "./flags.js";
 
 export type Settings = Partial<Record<Setting, unknown>>;

@@ -1,10 +1,11 @@
 // The command line's policy: flags over variables over the config file, but `deny` adds up across all three.
-import { Gate, type GateHooks } from "../gate.js";
-import { ConfigError } from "../policy/errors.js";
-import { compilePolicy } from "../policy/policy.js";
-import { SETTINGS } from "../policy/spelling.js";
-import type { Environment } from "../policy/upstream.js";
-import { expectKeys, within } from "../policy/validate.js";
+
+import { ConfigError } from "../core/errors.js";
+import { compilePolicy } from "../core/policy/policy.js";
+import { SETTINGS } from "../core/policy/spelling.js";
+import type { Environment } from "../core/policy/upstream.js";
+import { expectKeys, within } from "../core/validate.js";
+import { Gate, type GateHooks } from "../gate/gate.js";
 import { readConfigFile } from "./file.js";
 import { readFixedAnswers } from "./fixed-answers.js";
 import { CONFIG, type FlagValues } from "./flags.js";

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { describe, expect, test } from "vitest";
-import { runCheck } from "../../src/cli/check.js";
-import { readUrlList } from "../../src/cli/url-list.js";
+import { runCheck } from "../../src/cli/commands/check/check.js";
+import { readUrlList } from "../../src/cli/commands/check/url-list.js";
 import { CLI, runProgram, samehost, tempFile } from "../support/cli.js";
 import { available } from "../support/programs.js";
 

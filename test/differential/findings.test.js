@@ -1,7 +1,7 @@
 // Each kind of fault that the differential has found. The checks here have a stub resolver and open no socket.
 import { describe, expect, test } from "vitest";
-import { readAsPython } from "../../src/explain/python.js";
 import { authorityAmbiguity, createGuard } from "../../src/index.js";
+import { readAsPython } from "../../src/tools/explain/python.js";
 import { answering } from "../support/cases.js";
 
 const floor = (url, options) => createGuard({ resolver: answering(), ...options }).isAlwaysBlockedUrl(url);

@@ -25,7 +25,7 @@ describe.runIf(available("user namespaces", "unshare", ["-Urn", "true"]))("the t
     ["dns.promises.lookup('a.invalid')", "DNS lookup of a.invalid"],
     ["new dns.Resolver().resolve4('a.invalid', () => {})", "DNS query for a.invalid"],
     [
-      "import('./dist/net/lookup-helper.js').then((it) => it.lookupInHelper('a.invalid', 9000))",
+      "import('./dist/gate/dns/lookup-helper.js').then((it) => it.lookupInHelper('a.invalid', 9000))",
       "DNS lookup in a helper process",
     ],
   ])("stops %s", async (code, record) => {

@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    include: ["test/{address,check,policy}/*.test.js", "test/differential/{findings,scripts}.test.js"],
+    include: ["test/core/**/*.test.js", "test/differential/{findings,scripts}.test.js"],
     // Instrumented code takes minutes over these.
     testNamePattern: /^(?!.*100 MB)/,
     setupFiles: ["test/setup/each-file.js"],

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { withOwnNames } from "./own-names.js";
 
-const SCENARIOS = fileURLToPath(new URL("../net/resolver-scenarios.js", import.meta.url));
+const SCENARIOS = fileURLToPath(new URL("../gate/dns/resolver-scenarios.js", import.meta.url));
 
 const CROWD = Array.from({ length: 700 }, (_, index) => `127.0.0.6 crowd${index}.test`);
 const HOSTS = ["127.0.0.5 in-hosts-file.test", ...CROWD].join("\n");

@@ -1,0 +1,44 @@
+import { normalizeUrl } from "../../../core/url/normalize.js";
+import type { Gate } from "../../../gate/gate.js";
+import { guardOf } from "../../../guard.js";
+import { printable, printableJson } from "../../../support/printable.js";
+import { withDeadline } from "../../../tools/reader/deadline.js";
+import { chunksOf, request } from "../../../tools/reader/download.js";
+import { loadPage, type ReadSettings } from "../../../tools/reader/page.js";
+import { renderPage } from "../../../tools/reader/render.js";
+import { defaultUserAgent } from "../../../tools/reader/user-agent.js";
+import { type ReaderFlags, readReaderFlags } from "../../flags/reader.js";
+import { EXIT } from "../../output/exit.js";
+import { print } from "../../output/terminal.js";
+
+export interface FetchOptions extends ReaderFlags {
+  readonly raw?: boolean;
+  readonly json?: boolean;
+}
+
+function printBody(url: string, settings: ReadSettings): Promise<void> {
+  const decoder = process.stdout.isTTY ? new TextDecoder() : undefined;
+  return withDeadline(settings.timeoutMs, undefined, async (signal) => {
+    const response = await request(normalizeUrl(url), { ...settings, signal });
+    for await (const chunk of chunksOf(response, settings.maxBytes)) {
+      await print(decoder ? printable(decoder.decode(chunk, { stream: true }).replaceAll("\r", "")) : chunk);
+    }
+  });
+}
+
+async function printPage(url: string, settings: ReadSettings, json: boolean | undefined): Promise<void> {
+  const page = await loadPage(url, settings);
+  const text = json ? printableJson(page) : renderPage(page, `Source: ${page.url}`);
+  await print(text === "" || text.endsWith("\n") ? text : `${text}\n`);
+}
+
+export async function runFetch(gate: Gate, url: string, options: FetchOptions): Promise<number> {
+  const { userAgent = defaultUserAgent(), ...limits } = readReaderFlags(options);
+  const settings = { ...limits, userAgent, guard: guardOf(gate), raw: false };
+  try {
+    await (options.raw ? printBody(url, settings) : printPage(url, settings, options.json));
+    return EXIT.allowed;
+  } finally {
+    await settings.guard.close();
+  }
+}

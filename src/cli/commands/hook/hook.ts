@@ -1,0 +1,104 @@
+// The build joins this file and all that it imports into hook.bundle.cjs, which is what bin.cts loads.
+
+import { writeSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { decodeText } from "../../../config/encoding.js";
+import { type FlagValues, POLICY_FLAGS } from "../../../config/flags.js";
+import { toNumber } from "../../../config/layers.js";
+import { loadGate } from "../../../config/load.js";
+import { ConfigError } from "../../../core/errors.js";
+import { readInteger, within } from "../../../core/validate.js";
+import { printable } from "../../../support/printable.js";
+import { UsageError } from "../../../support/usage-error.js";
+import { readToolCall, type ToolCall } from "../../../tools/hook/call.js";
+import { judgeCall } from "../../../tools/hook/judge.js";
+
+/** The one status on which every agent blocks a tool call. */
+const BLOCK = 2;
+/** Longer than a DNS timeout, and well short of any agent's own limit, past which most let the call through. */
+const DEFAULT_DEADLINE_MS = 8000;
+const MAX_INPUT_BYTES = 32 * 1024 * 1024;
+
+function readFlags(args: readonly string[]): FlagValues {
+  if (args.length === 0) return {};
+  const flags = [...POLICY_FLAGS, { flag: "--floor", value: undefined }, { flag: "--deadline", value: "ms" }];
+  const options = Object.fromEntries(
+    flags.map(({ flag, value }) => [flag.slice(2), { type: value ? "string" : "boolean", multiple: !!value } as const]),
+  );
+  try {
+    return parseArgs({ args: [...args], options }).values as FlagValues;
+  } catch {
+    // The parser's message repeats the argument, which may be a URL.
+    throw new UsageError("A flag is unknown or lacks its value. See samehost hook --help.");
+  }
+}
+
+function readDeadline({ deadline }: FlagValues): number {
+  if (typeof deadline !== "object") return DEFAULT_DEADLINE_MS;
+  return within("--deadline", () => readInteger(toNumber(deadline.at(-1) ?? ""), 1, 600_000));
+}
+
+function readStandardInput(): Promise<string> {
+  if (process.stdin.isTTY) throw new UsageError("It reads a tool call, as JSON, from standard input.");
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    process.stdin
+      .on("data", (chunk: Buffer) => {
+        size += chunk.length;
+        if (size > MAX_INPUT_BYTES) reject(new UsageError("Standard input is larger than 32 MiB."));
+        else chunks.push(chunk);
+      })
+      .on("end", () => resolve(decodeText(Buffer.concat(chunks))))
+      .on("error", reject);
+  });
+}
+
+async function judgeStandardInput(
+  args: readonly string[],
+  onCall: (call: ToolCall) => void,
+): Promise<string | undefined> {
+  const flags = readFlags(args);
+  const deadlineMs = readDeadline(flags);
+  const late = () => new UsageError(`The check took longer than ${deadlineMs} ms.`);
+  const started = process.uptime();
+  const checkpoint = (): void => {
+    if ((process.uptime() - started) * 1000 > deadlineMs) throw late();
+  };
+  const gate = loadGate(flags);
+  return new Promise((resolve, reject) => {
+    setTimeout(() => reject(late()), deadlineMs);
+    readStandardInput()
+      .then((text) => {
+        const call = readToolCall(text);
+        onCall(call);
+        return judgeCall(gate, call, { floor: flags.floor === true, checkpoint });
+      })
+      .then(resolve, reject);
+  });
+}
+
+function describeFailure(error: unknown): string {
+  const isExplained = error instanceof UsageError || error instanceof ConfigError;
+  return `blocked the call, because it could not be checked. ${isExplained ? error.message : "The hook itself failed."}`;
+}
+
+function tellAgent(reason: string, call: ToolCall | undefined): void {
+  const text = `samehost: ${printable(reason)}`;
+  writeSync(2, `${text}\n`);
+  if (call?.wantsJson)
+    writeSync(1, `${JSON.stringify({ permissionDecision: "deny", permissionDecisionReason: text })}\n`);
+}
+
+/** Judges the tool call on standard input and ends the process, whatever input or lookup is still pending. */
+export async function runHook(args: readonly string[]): Promise<never> {
+  let call: ToolCall | undefined;
+  const reason = await judgeStandardInput(args, (read) => {
+    call = read;
+  }).catch(describeFailure);
+  try {
+    if (reason !== undefined) tellAgent(reason, call);
+  } finally {
+    process.exit(reason === undefined ? 0 : BLOCK);
+  }
+}

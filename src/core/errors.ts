@@ -1,0 +1,39 @@
+import { isRefusalCode, type Refusal, type RefusalCode } from "./verdict/refusal.js";
+
+/** Thrown or emitted when the guard refuses a request. It never holds the URL. */
+export class RefusedError extends Error {
+  override readonly name = "RefusedError";
+  readonly code: RefusalCode;
+  /** The narrowest setting that would allow the request, if there is one. */
+  readonly hint: string | undefined;
+
+  constructor(refusal: Omit<Refusal, "ok">) {
+    super(refusal.message);
+    this.code = refusal.code;
+    this.hint = refusal.hint;
+  }
+}
+
+/** Thrown at once for an option that would not work as it reads. */
+export class ConfigError extends Error {
+  override readonly name = "ConfigError";
+}
+
+const MAX_CAUSE_DEPTH = 32;
+
+/** The first error of that class in a chain of causes. */
+export function findCause<T>(error: unknown, kind: abstract new (...args: never[]) => T): T | undefined {
+  let current = error;
+  for (let depth = 0; depth < MAX_CAUSE_DEPTH && typeof current === "object" && current !== null; depth++) {
+    if (current instanceof kind) return current;
+    current = (current as { cause?: unknown }).cause;
+  }
+  return undefined;
+}
+
+/** Whether an error is a refusal, or was caused by one. */
+export function isRefusal(error: unknown): boolean {
+  if (findCause(error, RefusedError)) return true;
+  // node-fetch throws the error away and keeps only its code.
+  return error instanceof Error && error.name === "FetchError" && "code" in error && isRefusalCode(error.code);
+}

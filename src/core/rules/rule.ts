@@ -1,0 +1,93 @@
+import { formatIp } from "../address/ip.js";
+import { formatRange, parseRange, type Range, rangeAround } from "../address/range.js";
+import { unwrapRange } from "../address/wrapped.js";
+import { ConfigError } from "../errors.js";
+import { readHostAsBrowser } from "../url/host.js";
+import { defaultPort, parsePort, schemeOf, splitHostPort, upTo } from "../url/text.js";
+import { quoted } from "../validate.js";
+
+interface NameRule {
+  readonly name: string;
+  readonly itself: boolean;
+  readonly subdomains: boolean;
+}
+
+export type Rule = (NameRule | { readonly range: Range }) & {
+  /** Undefined for every port. */
+  readonly port: number | undefined;
+  /** Whether the port came from an origin's scheme and was not written. */
+  readonly portImplied?: boolean;
+};
+
+const FORMS = 'Write a rule as "example.com", "*.example.com", "localhost:3000", "10.1.2.3" or "10.1.0.0/16".';
+
+/** An address or a CIDR block, or undefined if the text does not start with an address. */
+export function readRange(text: string): Range | undefined {
+  const parsed = parseRange(text);
+  if (parsed?.exact) {
+    const range = unwrapRange(parsed.range);
+    if (range.prefix > 0 || range === parsed.range) return range;
+    throw new ConfigError(
+      `${quoted(text)} would cover all of IPv4, since its addresses are judged as the IPv4 address inside. Remove it.`,
+    );
+  }
+  const address = parseRange(upTo(text, /\//))?.range.first;
+  if (address === undefined) return undefined;
+  if (parsed) {
+    const [block, single] = [formatRange(parsed.range), formatIp(address)];
+    throw new ConfigError(`${quoted(text)} has bits set below its prefix. Write "${block}", or "${single}" alone.`);
+  }
+  const example = formatRange(rangeAround(address, typeof address === "number" ? 24 : 64));
+  throw new ConfigError(
+    `${quoted(text)} needs a prefix length of at most 32 (128 for IPv6) and no port or path, such as "${example}".`,
+  );
+}
+
+function explainWildcard(text: string): never {
+  const octets = /^((?:\d{1,3}\.){1,3})\*(?:\.\*){0,2}$/.exec(text)?.[1]?.split(".").slice(0, -1);
+  const block = octets && `${[...octets, 0, 0, 0].slice(0, 4).join(".")}/${octets.length * 8}`;
+  if (block) throw new ConfigError(`${quoted(text)}: an address takes no wildcard. Write "${block}".`);
+  throw new ConfigError(`${quoted(text)}: a wildcard stands only at the start of a name, as in "*.example.com".`);
+}
+
+function readHostRule(text: string, port: number | undefined): Rule {
+  const wildcard = text.startsWith("*.");
+  const hostText = wildcard ? text.slice(2) : text;
+  if (hostText.includes("*")) explainWildcard(text);
+  const host = readHostAsBrowser(hostText);
+  if (typeof host === "string" || (wildcard && host.ip !== undefined)) {
+    const undotted = text.startsWith(".") ? readHostAsBrowser(text.slice(1)) : "";
+    const advice =
+      typeof undotted === "string" ? FORMS : `Write "${undotted.host}", or "*.${undotted.host}" for subdomains only.`;
+    throw new ConfigError(`${quoted(text)} is neither a host name nor a plain IP address. ${advice}`);
+  }
+  if (host.ip !== undefined) return { range: unwrapRange(rangeAround(host.ip)), port };
+  return { name: host.host, itself: !wildcard, subdomains: wildcard || host.host.includes("."), port };
+}
+
+export function readRule(text: string): Rule {
+  const range = readRange(text);
+  if (range) return { range, port: undefined };
+
+  const scheme = text.includes("://") ? schemeOf(text) : undefined;
+  const impliedPort = scheme === undefined ? undefined : defaultPort(scheme);
+  if (scheme !== undefined && impliedPort === undefined) {
+    throw new ConfigError(`an origin must be http, https, ws or wss. ${FORMS}`);
+  }
+  const rest = scheme === undefined ? text : text.slice(scheme.length + 3).replace(/\/$/, "");
+  const authority = upTo(rest, /[/?#]/);
+  if (rest.includes("@")) throw new ConfigError(`a rule takes no credentials and no path. ${FORMS}`);
+  if (authority !== rest) {
+    throw new ConfigError(`a rule covers a whole host and takes no path or query. Write only ${quoted(authority)}.`);
+  }
+
+  const [hostText, portText] = splitHostPort(authority);
+  if (hostText === authority) return { ...readHostRule(hostText, impliedPort), portImplied: true };
+  const port = parsePort(portText);
+  if (port === undefined) {
+    throw new ConfigError(
+      `${quoted(authority)} needs one port from 1 to 65535, as in "localhost:3000" or "[::1]:8080".`,
+    );
+  }
+  return readHostRule(hostText, port);
+}

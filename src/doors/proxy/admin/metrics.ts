@@ -1,0 +1,53 @@
+import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import type { ProxyEvent } from "../events.js";
+
+export interface Readings {
+  connections(): number;
+  droppedLogLines(): number;
+}
+
+/** Labels are the operator's client names and fixed codes. Nothing that a requester chooses becomes one. */
+export class Metrics {
+  readonly registry = new Registry();
+  readonly #decisions = this.#counter("decisions", "Requests judged.", ["client", "outcome", "code"]);
+  readonly #failures = this.#counter("failures", "Requests that failed, other than by policy.", ["client", "code"]);
+  readonly #reloads = this.#counter("reloads", "Reloads of the policy.", ["outcome"]);
+
+  constructor(readings: Readings) {
+    const registers = [this.registry];
+    collectDefaultMetrics({ register: this.registry });
+    new Gauge({
+      name: "samehost_proxy_connections",
+      help: "Client connections that are open.",
+      registers,
+      collect() {
+        this.set(readings.connections());
+      },
+    });
+    new Counter({
+      name: "samehost_proxy_log_dropped_total",
+      help: "Log lines lost to a reader that was too slow or had gone.",
+      registers,
+      collect() {
+        this.reset();
+        this.inc(readings.droppedLogLines());
+      },
+    });
+    // An alert on an increase needs the series to exist before the first failure.
+    for (const outcome of ["ok", "failed"]) this.#reloads.inc({ outcome }, 0);
+  }
+
+  count(event: ProxyEvent): void {
+    const { client = "", code = "" } = event;
+    if (event.event === "decision") this.#decisions.inc({ client, outcome: event.outcome, code });
+    else this.#failures.inc({ client, code });
+  }
+
+  countReload(outcome: "ok" | "failed"): void {
+    this.#reloads.inc({ outcome });
+  }
+
+  #counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name: `samehost_proxy_${name}_total`, help, labelNames, registers: [this.registry] });
+  }
+}

@@ -1,0 +1,53 @@
+import { type Gate, refusalIn } from "../../gate/gate.js";
+import type { ToolCall } from "./call.js";
+import { type Subject, subjectsOf } from "./subjects.js";
+
+const LOOKUPS_AT_ONCE = 64;
+
+export interface JudgeSettings {
+  readonly floor: boolean;
+  /** Throws once the time is up. A timer cannot fire while code is being scanned. */
+  readonly checkpoint: () => void;
+}
+
+function describe(
+  { key }: Subject,
+  { code, message, hint }: { code: string; message: string; hint?: string },
+  at = "",
+) {
+  // The name comes from the model too, so only a plain one is repeated.
+  const argument = /^[a-z]{1,12}(?:_[a-z]{1,12})?$/.test(key) ? `the "${key}" argument` : "an argument";
+  return `refused ${argument}${at} (${code}): ${message}${hint ? `\n  ${hint}` : ""}`;
+}
+
+/** Why the call must be blocked, or undefined if it may go ahead. */
+export async function judgeCall(gate: Gate, call: ToolCall, settings: JudgeSettings): Promise<string | undefined> {
+  const { floor, checkpoint } = settings;
+  // All that needs no DNS comes first, so that a call which is refused anyway sends no query.
+  const urls: Subject[] = [];
+  for (const subject of subjectsOf(call, checkpoint)) {
+    checkpoint();
+    const { text } = subject;
+    if (subject.kind === "code") {
+      const { scanScript } = await import("../scan/scan.js");
+      const [finding] = scanScript(gate, text, { language: subject.language, floor: true, door: "hook", checkpoint });
+      if (finding) return describe(subject, finding, ` at line ${finding.line}, column ${finding.column}`);
+      continue;
+    }
+    const isStrict = subject.kind === "url" && !floor;
+    const refusal = refusalIn(isStrict ? gate.precheck(text, "hook") : gate.prefloor(text, "hook"));
+    if (refusal) return describe(subject, refusal);
+    if (subject.kind === "url") urls.push(subject);
+  }
+
+  for (let start = 0; start < urls.length; start += LOOKUPS_AT_ONCE) {
+    checkpoint();
+    const reasons = urls.slice(start, start + LOOKUPS_AT_ONCE).map(async (subject) => {
+      const refusal = refusalIn(await (floor ? gate.floor(subject.text, "hook") : gate.admit(subject.text, "hook")));
+      return refusal && describe(subject, refusal);
+    });
+    const reason = (await Promise.all(reasons)).find((found) => found !== undefined);
+    if (reason) return reason;
+  }
+  return undefined;
+}

@@ -1,0 +1,76 @@
+import { ConfigError } from "../../core/errors.js";
+import { normalizeUrl } from "../../core/url/normalize.js";
+import { expectKeys, readBoolean, within } from "../../core/validate.js";
+import { defaultGuard, type Guard, gateOf } from "../../guard.js";
+import { decodeBody } from "./charset.js";
+import { convertInWorker } from "./convert.js";
+import { withDeadline } from "./deadline.js";
+import { chunksOf, collect, type Requester, request } from "./download.js";
+import { type LimitOptions, type Limits, maxTextLength, readLimits } from "./limits.js";
+import { isBinaryType, kindOf, readMediaType, unsupported } from "./media-type.js";
+import { defaultUserAgent, readUserAgent } from "./user-agent.js";
+
+export interface Page {
+  /** Where the redirects ended. */
+  url: string;
+  /** Empty if the page has none. */
+  title: string;
+  content: string;
+  /** `markdown` was converted from HTML, `pdf-text` was taken from a PDF, and `text` is the body as it came. */
+  format: "markdown" | "pdf-text" | "text";
+  /** The server's media type, without parameters. Empty if it gave none. */
+  contentType: string;
+}
+
+export interface ReadOptions extends LimitOptions {
+  /** Default: the default policy. */
+  guard?: Guard;
+  /** Give HTML as its decoded source. */
+  raw?: boolean;
+  userAgent?: string;
+  signal?: AbortSignal;
+}
+
+export interface ReadSettings extends Limits, Omit<Requester, "signal"> {
+  readonly raw: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export function readGuard(guard: Guard = defaultGuard()): Guard {
+  gateOf(guard);
+  return guard;
+}
+
+export function loadPage(url: string | URL, settings: ReadSettings): Promise<Page> {
+  return withDeadline(settings.timeoutMs, settings.signal, async (signal) => {
+    const response = await request(normalizeUrl(url), { ...settings, signal });
+    const type = readMediaType(response.headers.get("content-type"));
+    if (isBinaryType(type)) throw unsupported(type);
+    const body = await collect(chunksOf(response, settings.maxBytes));
+    const kind = kindOf(type, body);
+    if (kind === undefined) throw unsupported(type);
+
+    const source = { url: response.url, contentType: type.essence };
+    if (kind === "text" || (kind === "html" && settings.raw)) {
+      return { ...source, format: "text", title: "", content: decodeBody(body, type.charset, kind === "html") };
+    }
+    const input = kind === "pdf" ? { pdf: body } : { html: decodeBody(body, type.charset, true), url: response.url };
+    const converted = await convertInWorker({ input, maxLength: maxTextLength(settings) }, signal);
+    return { ...source, format: kind === "pdf" ? "pdf-text" : "markdown", ...converted };
+  });
+}
+
+/** Fetches a URL through the guard and gives its main content. Rejects with a `RefusedError` or a `ReadError`. */
+export async function readPage(url: string | URL, options: ReadOptions = {}): Promise<Page> {
+  expectKeys(options, ["guard", "raw", "userAgent", "signal", "maxBytes", "timeoutMs"]);
+  const { signal, raw = false } = options;
+  if (signal !== undefined && !(signal instanceof AbortSignal))
+    throw new ConfigError("signal: must be an AbortSignal.");
+  return loadPage(url, {
+    ...readLimits(options),
+    guard: readGuard(options.guard),
+    raw: within("raw", () => readBoolean(raw)),
+    userAgent: readUserAgent(options.userAgent) ?? defaultUserAgent(),
+    signal,
+  });
+}

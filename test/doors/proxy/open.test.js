@@ -1,0 +1,54 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { expect, test } from "vitest";
+import { openProxy } from "../../../src/doors/proxy/open.js";
+import { gateOf } from "../../../src/guard.js";
+import { FORBIDDEN } from "../../support/servers.js";
+import { ask, bodyOf, during, guardWith, head, proxyWith, rawClient, site, statusOf, tcpSite } from "./support.js";
+
+test("forwards, tunnels and upgrades", async () => {
+  const [proxy, origin] = [await proxyWith(), await site()];
+  expect(proxy.url).toBe(`http://127.0.0.1:${proxy.port}`);
+  expect(bodyOf(await ask(proxy, `GET ${origin.url()}`))).toBe("ok");
+  const inner = head("GET /", "Host: allowed.test", "Connection: close");
+  const tunnelled = await rawClient(proxy, head(`CONNECT allowed.test:${origin.port}`) + inner).ended;
+  expect(tunnelled).toMatch(/^HTTP\/1.1 200 Connection established\r\n\r\nHTTP\/1.1 200 OK.*ok$/s);
+  const echo = await tcpSite((socket) =>
+    socket.once("data", () => {
+      socket.write("HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\nConnection: upgrade\r\n\r\nfirst ");
+      socket.pipe(socket);
+    }),
+  );
+  const upgrade = head(`GET http://allowed.test:${echo.port}/`, "Connection: Upgrade", "Upgrade: websocket");
+  await rawClient(proxy, `${upgrade}second`).until("\r\n\r\nfirst second");
+});
+
+test("labels decisions with its door, and tells of each refusal", async () => {
+  const [decisions, refusals] = [[], []];
+  const gate = gateOf(guardWith({ onDecision: (decision) => decisions.push(decision) }));
+  const proxy = await during(openProxy(gate, { door: "browser", onRefusal: (refused) => refusals.push(refused) }));
+  const forbidden = await site(undefined, { host: FORBIDDEN });
+  await ask(proxy, `GET ${forbidden.url("/", "forbidden.test")}`);
+  await ask(proxy, `CONNECT forbidden.test:${forbidden.port}`);
+  const refusal = { code: "private-address", hint: expect.stringContaining("allowPrivate") };
+  const refused = { host: "forbidden.test", port: forbidden.port, refusal };
+  expect(refusals).toMatchObject([refused, refused]);
+  expect(decisions.map(({ door }) => door)).toEqual(["browser", "browser"]);
+});
+
+test("accepts from a given listener, whose address is not counted as its own", async () => {
+  const listener = createServer();
+  await once(listener.listen(0, "127.0.0.1"), "listening");
+  const proxy = await during(openProxy(gateOf(guardWith({ allowPrivate: ["127.0.0.1"] })), { listener }));
+  expect(proxy.port).toBe(listener.address().port);
+  await rawClient(proxy, head(`CONNECT 127.0.0.1:${proxy.port}`)).until(" 200 ");
+  await proxy.close();
+  expect(listener.listening).toBe(false);
+});
+
+test("never dials its own listener, whatever the rules allow", async () => {
+  const proxy = await proxyWith({ allowPrivate: ["127.0.0.1"] });
+  const reply = await ask(proxy, `CONNECT 127.0.0.1:${proxy.port}`);
+  expect(statusOf(reply)).toBe(403);
+  expect(reply).toContain("The proxy itself listens there");
+});

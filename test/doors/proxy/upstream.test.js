@@ -1,0 +1,33 @@
+import { expect, test } from "vitest";
+import { openProxy } from "../../../src/doors/proxy/open.js";
+import { gateOf } from "../../../src/guard.js";
+import { ALLOWED } from "../../support/servers.js";
+import { ask, basic, bodyOf, during, guardWith, head, proxyWith, rawClient, site } from "./support.js";
+
+const through = (url) => ({ upstreamProxy: url, proxyResolves: true });
+
+test("goes through an upstream proxy, with its own credentials and not the client's", async () => {
+  const [origin, events] = [await site(), []];
+  const options = { clients: { inner: { password: "p" } }, onEvent: (event) => events.push(event) };
+  const outer = await proxyWith({ resolver: async () => [ALLOWED] }, options);
+  const inner = await proxyWith(through(outer.url.replace("//", "//inner:p@")));
+  expect(bodyOf(await ask(inner, `GET ${origin.url("/", "site.example")}`, basic("a", "b")))).toBe("ok");
+  const request = head(`CONNECT site.example:${origin.port}`) + head("GET /", "Host: x", "Connection: close");
+  expect(await rawClient(inner, request).ended).toMatch(/ok$/);
+  expect(events).toMatchObject(Array(2).fill({ client: "inner", method: "CONNECT", outcome: "allowed" }));
+});
+
+test("ends a loop through another proxy after one round", async () => {
+  const events = [];
+  const first = await during(openProxy(gateOf(guardWith()), { onEvent: (event) => events.push(event) }));
+  const second = await proxyWith(through(first.url));
+  await first.reload({ gate: gateOf(guardWith(through(second.url))) });
+  expect(await ask(first, "CONNECT site.example:443")).toMatch(/^HTTP\/1.1 502 /);
+  expect(events.map(({ outcome, code }) => outcome ?? code)).toEqual(["allowed", "proxy-loop", "upstream-refused"]);
+});
+
+test.each(["127.0.0.1", "localhost", "self.test"])("rejects itself as its upstream, by %s", async (host) => {
+  const proxy = await during(openProxy(gateOf(guardWith())));
+  const guard = guardWith({ upstreamProxy: `http://${host}:${proxy.port}`, resolver: async () => ["127.0.0.1"] });
+  await expect(proxy.reload({ gate: gateOf(guard) })).rejects.toThrow(/is this proxy itself/);
+});
