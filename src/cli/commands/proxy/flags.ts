@@ -2,6 +2,8 @@ import type { Command } from "commander";
 import { toNumber } from "../../../config/layers.js";
 import { LONGEST_TIMER_MS, readInteger, within } from "../../../core/validate.js";
 import { DEFAULT_LIMITS, type ProxyLimits } from "../../../doors/proxy/limits.js";
+import { examples, type Finish } from "../../flags/declare.js";
+import { policyFlagsOf } from "../../flags/policy.js";
 
 export interface ProxyCommandOptions extends ProxyLimits {
   readonly listen: string;
@@ -22,7 +24,7 @@ const NUMBERS: readonly [flag: string, help: string, least: number, standard: nu
   ["--drain-timeout-ms", "after that, time for open connections to end", 0, 25_000],
 ];
 
-export function withProxyOptions(command: Command): Command {
+function withProxyOptions(command: Command): Command {
   command
     .option("--listen <host:port>", "where to listen; port 0 picks a free one", "127.0.0.1:3128")
     .option("--admin-listen <host:port>", "where to serve /healthz and /metrics")
@@ -34,4 +36,13 @@ export function withProxyOptions(command: Command): Command {
     command.option(`${flag} <n>`, help, read, standard);
   }
   return command.optionsGroup("Options:");
+}
+
+export function declareProxy(program: Command, finish: Finish): void {
+  withProxyOptions(program.command("proxy"))
+    .description("run an HTTP proxy that connects only where the policy allows")
+    .addHelpText("after", examples("samehost proxy", "samehost proxy --listen 0.0.0.0:3128 --config proxy.yaml"))
+    .action(async (options: ProxyCommandOptions, command: Command) => {
+      finish(await (await import("./proxy.js")).runProxy(policyFlagsOf(command), options));
+    });
 }
