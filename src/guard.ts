@@ -8,7 +8,7 @@ import type { Refusal } from "./core/verdict/refusal.js";
 import { createHttpAgent, createHttpsAgent } from "./doors/agents/agents.js";
 import { createDispatcher } from "./doors/fetch/dispatcher.js";
 import { createFetch, type Fetch } from "./doors/fetch/fetch.js";
-import { Gate, refusalIn, type Verdict } from "./gate/gate.js";
+import { asRefusal, Gate, type Verdict } from "./gate/gate.js";
 
 /** The built-in fetch is typed by its own copy of undici's types, or by the DOM's, which have no dispatcher. */
 type BuiltInDispatcher = RequestInit extends { dispatcher?: infer Its } ? NonNullable<Its> : unknown;
@@ -42,7 +42,7 @@ export function guardOf(gate: Gate): Guard {
     check: (url) => gate.check(url, "check"),
     isSafeUrl: async (url) => (await gate.admit(url, "check")).ok,
     isAlwaysBlockedUrl: async (url) => (await gate.floor(url, "floor")) !== undefined,
-    precheck: (url) => refusalIn(gate.precheck(url, "check")),
+    precheck: (url) => asRefusal(gate.precheck(url, "check")),
     fetch: createFetch(gate, () => (pools.fetch ??= createDispatcher(gate, "fetch"))),
     get dispatcher() {
       pools.dispatcher ??= createDispatcher(gate, "dispatcher");

@@ -9,7 +9,7 @@ import { fixedAnswer } from "../core/verdict/answer.js";
 import { type FloorHit, floorOfAnswer, floorOfHost, worstHit } from "../core/verdict/floor.js";
 import { OWN_LISTENER_HINT } from "../core/verdict/hints.js";
 import { isListed, judgeAnswer, judgeFault, judgeName, type Route, refuseByFloor } from "../core/verdict/judge.js";
-import { type Facts, type Refusal, type RefusalCode, type Refused, refuse } from "../core/verdict/refusal.js";
+import { type Facts, type Refusal, type RefusalCode, type RefusalRecord, refuse } from "../core/verdict/refusal.js";
 import { callSafely } from "./call-safely.js";
 import { createResolve, type Resolve, type ResolveSettings } from "./dns/resolve.js";
 import { isOwnAddress } from "./own-addresses.js";
@@ -45,10 +45,10 @@ export interface GateHooks {
 }
 
 /** The refusal in what a gate's method gave, if it gave one. */
-export const refusalIn = (result: Target | Route | Refusal | undefined): Refusal | undefined =>
+export const asRefusal = (result: Target | Route | Refusal | undefined): Refusal | undefined =>
   result && "code" in result ? result : undefined;
 
-const isRefused = (result: Target | Refused): result is Refused => "refusal" in result;
+const isRecorded = (result: Target | RefusalRecord): result is RefusalRecord => "refusal" in result;
 
 /** Whether a resolver would send a query for it. */
 const isResolvable = ({ host, ip }: Reading): boolean => ip === undefined && /^[!-~]{1,253}$/.test(host);
@@ -75,7 +75,7 @@ export class Gate {
   precheck(url: unknown, door: Door): Target | Refusal {
     try {
       const target = this.#readAndJudgeName(url, false);
-      if (isRefused(target)) return this.#refused(door, target);
+      if (isRecorded(target)) return this.#refused(door, target);
       const answer = fixedAnswer(target);
       const route = answer && judgeAnswer(this.policy, target, answer, isOwnAddress);
       return route && !route.ok ? this.#refused(door, route) : target;
@@ -92,7 +92,7 @@ export class Gate {
   ): Promise<Route | Refusal> {
     try {
       const target = this.#readAndJudgeName(url, reportOnly);
-      if (isRefused(target)) return this.#refused(door, target, onDecision);
+      if (isRecorded(target)) return this.#refused(door, target, onDecision);
       const answer = fixedAnswer(target) ?? (await this.resolve(target));
       const route = judgeAnswer(this.policy, target, answer, isOwnAddress, mayResolveElsewhere);
       const own = isOwnListener && answer.addresses.find(({ ip }) => isOwnListener(ip, target.port));
@@ -156,7 +156,7 @@ export class Gate {
     return this.#refused(door, refuse(code, facts));
   }
 
-  #readAndJudgeName(url: unknown, waiveOnly: boolean): Target | Refused {
+  #readAndJudgeName(url: unknown, waiveOnly: boolean): Target | RefusalRecord {
     const text = urlText(url);
     if (text === undefined) return refuse("invalid-url");
     let target = readTarget(text);
@@ -170,7 +170,7 @@ export class Gate {
     return judgeName(this.policy, target, waiveOnly) ?? target;
   }
 
-  #floorReadings(url: unknown): Reading[] | Refused {
+  #floorReadings(url: unknown): Reading[] | RefusalRecord {
     const text = urlText(url);
     if (text === undefined) return refuse("invalid-url");
     const fault = floorFault(text);
@@ -184,14 +184,14 @@ export class Gate {
     return hit ? this.#floorRefusal(text, hit) : readings;
   }
 
-  #floorRefusal(url: unknown, hit: FloorHit): Refused {
+  #floorRefusal(url: unknown, hit: FloorHit): RefusalRecord {
     const target = readTarget(urlText(url) ?? "");
     return typeof target === "string"
       ? refuse(hit.code, { address: hit.address })
       : refuseByFloor(this.policy, target, hit);
   }
 
-  #refused(door: Door, { refusal, host, port, address }: Refused, also?: AdmitOptions["onDecision"]): Refusal {
+  #refused(door: Door, { refusal, host, port, address }: RefusalRecord, also?: AdmitOptions["onDecision"]): Refusal {
     this.#report({ door, outcome: "refused", code: refusal.code, host, port, address }, also);
     this.#onRefusal?.(refusal);
     return refusal;

@@ -11,7 +11,7 @@ import type { Target } from "../url/target.js";
 import type { Address, Answer } from "./answer.js";
 import { type FloorHit, floorOfAnswer, floorOfHost } from "./floor.js";
 import { allowHint, linkLocalHint, portHint, privateHint, proxyResolvesHint, timeoutHint } from "./hints.js";
-import { type Refused, refuse } from "./refusal.js";
+import { type RefusalRecord, refuse } from "./refusal.js";
 
 declare const judged: unique symbol;
 
@@ -34,14 +34,14 @@ export interface Route {
 const OUTRANKED_BY_METADATA: readonly AmbiguityCode[] = ["non-canonical-ip", "ambiguous-idn", "invalid-host"];
 
 /** The refusal of a URL that has no single reading. */
-export function judgeFault(policy: Policy, url: string, fault: AmbiguityCode): Refused {
+export function judgeFault(policy: Policy, url: string, fault: AmbiguityCode): RefusalRecord {
   const hidesMetadata =
     OUTRANKED_BY_METADATA.includes(fault) &&
     readingsOf(url).some((reading) => floorOfHost(policy, reading)?.code === "metadata");
   return refuse(hidesMetadata ? "metadata" : fault);
 }
 
-export function refuseByFloor(policy: Policy, target: Target, { code, address, liftable }: FloorHit): Refused {
+export function refuseByFloor(policy: Policy, target: Target, { code, address, liftable }: FloorHit): RefusalRecord {
   return refuse(code, { at: target, address, hint: liftable ? linkLocalHint(policy, target) : undefined });
 }
 
@@ -55,7 +55,7 @@ export function isTrusted({ allowPrivate }: Policy, { host, ip, port }: Target):
 }
 
 /** What can be decided before any DNS query is sent. */
-export function judgeName(policy: Policy, target: Target, waiveOnly: boolean): Refused | undefined {
+export function judgeName(policy: Policy, target: Target, waiveOnly: boolean): RefusalRecord | undefined {
   const hit = floorOfHost(policy, target);
   if (hit) return refuseByFloor(policy, target, hit);
   if (!waiveOnly && !isListed(policy, target)) {
@@ -80,7 +80,7 @@ export function judgeAnswer(
   answer: Answer,
   isOwn: (ip: Ip) => boolean,
   mayResolveElsewhere = false,
-): Route | Refused {
+): Route | RefusalRecord {
   const { host, port } = target;
   const isName = target.ip === undefined;
   const proxy = chooseProxy(policy, target, answer.addresses);

@@ -43,7 +43,7 @@ export function isRefusalCode(code: unknown): boolean {
 }
 
 /** A refusal with the facts behind it. Only `refusal` may reach the requester; the rest is for the operator. */
-export interface Refused {
+export interface RefusalRecord {
   readonly ok: false;
   readonly refusal: Refusal;
   readonly host?: string;
@@ -58,7 +58,7 @@ export interface Facts {
   readonly hint?: string;
 }
 
-export function refuse(code: RefusalCode, { at, address, hint }: Facts = {}): Refused {
+export function refuse(code: RefusalCode, { at, address, hint }: Facts = {}): RefusalRecord {
   const subject = at ? `${bracketed(at.host)}:${at.port}` : code === "unix-socket" ? "The request" : "The URL";
   const refusal: Refusal = { ok: false, code, message: `${subject} ${REASONS[code]}.` };
   if (hint !== undefined) refusal.hint = hint;

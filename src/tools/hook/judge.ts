@@ -1,4 +1,4 @@
-import { type Gate, refusalIn } from "../../gate/gate.js";
+import { asRefusal, type Gate } from "../../gate/gate.js";
 import type { ToolCall } from "./call.js";
 import { type Subject, subjectsOf } from "./subjects.js";
 
@@ -35,7 +35,7 @@ export async function judgeCall(gate: Gate, call: ToolCall, settings: JudgeSetti
       continue;
     }
     const isStrict = subject.kind === "url" && !floor;
-    const refusal = refusalIn(isStrict ? gate.precheck(text, "hook") : gate.prefloor(text, "hook"));
+    const refusal = asRefusal(isStrict ? gate.precheck(text, "hook") : gate.prefloor(text, "hook"));
     if (refusal) return describe(subject, refusal);
     if (subject.kind === "url") urls.push(subject);
   }
@@ -43,7 +43,7 @@ export async function judgeCall(gate: Gate, call: ToolCall, settings: JudgeSetti
   for (let start = 0; start < urls.length; start += LOOKUPS_AT_ONCE) {
     checkpoint();
     const reasons = urls.slice(start, start + LOOKUPS_AT_ONCE).map(async (subject) => {
-      const refusal = refusalIn(await (floor ? gate.floor(subject.text, "hook") : gate.admit(subject.text, "hook")));
+      const refusal = asRefusal(await (floor ? gate.floor(subject.text, "hook") : gate.admit(subject.text, "hook")));
       return refusal && describe(subject, refusal);
     });
     const reason = (await Promise.all(reasons)).find((found) => found !== undefined);

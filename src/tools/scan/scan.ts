@@ -1,6 +1,6 @@
 import type { Door } from "../../core/policy/options.js";
 import type { Refusal, RefusalCode } from "../../core/verdict/refusal.js";
-import { type Gate, refusalIn } from "../../gate/gate.js";
+import { asRefusal, type Gate } from "../../gate/gate.js";
 import { type Language, languageOfShebang } from "./language.js";
 import { MAX_SCRIPT_LENGTH, TooDeep } from "./limits.js";
 import type { Candidate } from "./sink.js";
@@ -62,7 +62,7 @@ export function scanScript(gate: Gate, source: string, { language, floor, door, 
   const reasons = new Map<number, Reason>();
 
   function judge({ url, floorOnly }: Candidate): Refusal | undefined {
-    return floor || floorOnly ? gate.prefloor(url, door) : refusalIn(gate.precheck(url, door));
+    return floor || floorOnly ? gate.prefloor(url, door) : asRefusal(gate.precheck(url, door));
   }
 
   function found(offset: number, candidates: readonly Candidate[]): void {
