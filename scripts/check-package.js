@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-const MAX_PACKAGES = 20;
+const MAX_PACKAGES = 30;
 const AMBIGUOUS = "http://127.0.0.1:8080\\@127.0.0.2";
 const root = fileURLToPath(new URL("..", import.meta.url));
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
