@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { startProxy } from "../../../src/doors/proxy/index.js";
-import { ConfigError } from "../../../src/index.js";
-import { ALLOWED, FORBIDDEN } from "../../support/servers.js";
-import { ask, basic, bodyOf, head, proxyWith, rawClient, site, statusOf } from "./support.js";
+import { startProxy } from "../../../../src/doors/proxy/index.js";
+import { ConfigError } from "../../../../src/index.js";
+import { ALLOWED, FORBIDDEN } from "../../../support/servers.js";
+import { ask, basic, bodyOf, head, proxyWith, rawClient, site, statusOf } from "../support.js";
 
 const codeOf = (reply) => /^Proxy-Status: samehost; error=\w+; details="(.*)"\r$/m.exec(reply)?.[1];
 

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { openProxy } from "../../../src/doors/proxy/open.js";
-import { gateOf } from "../../../src/guard.js";
-import { ALLOWED } from "../../support/servers.js";
+import { openProxy } from "../../../../src/doors/proxy/open.js";
+import { gateOf } from "../../../../src/guard.js";
+import { ALLOWED } from "../../../support/servers.js";
 import {
   allClosed,
   ask,
@@ -18,7 +18,7 @@ import {
   statusOf,
   tcpSite,
   tunnelTo,
-} from "./support.js";
+} from "../support.js";
 
 const limited = (limits) => proxyWith({}, { limits });
 const silentSite = () => tcpSite((socket) => socket.resume().on("end", () => socket.end()));

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ResponseReader } from "../../../src/doors/proxy/http/response-reader.js";
-import { runs } from "../../support/fuzz.js";
+import { ResponseReader } from "../../../../src/doors/proxy/http/response-reader.js";
+import { runs } from "../../../support/fuzz.js";
 
 /** Reads a response in pieces of that size, through one buffer that is overwritten as the proxy's is. */
 function read(text, size, method = "GET") {

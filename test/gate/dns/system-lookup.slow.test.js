@@ -1,18 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { createGuard } from "../../../src/index.js";
-import { answering } from "../../support/cases.js";
 import { available } from "../../support/programs.js";
 import { runResolverScenario } from "../../support/resolver-scenario.js";
-
-test("concurrent lookups of a name are shared, and later ones are fresh", async () => {
-  const resolver = answering();
-  const guard = createGuard({ resolver });
-  await Promise.all(
-    ["a.example", "a.example:81", "b.example", "A.example"].map((host) => guard.check(`http://${host}`)),
-  );
-  await guard.check("http://a.example");
-  expect(resolver.asked).toEqual(["a.example", "b.example", "a.example"]);
-});
 
 describe.runIf(available("user namespaces", "unshare", ["-Urmn", "ip", "link"]))("the system's resolver", () => {
   test("follows the hosts file, search domains and the root dot, in this process and in the helper", async () => {

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { openProxy } from "../../../src/doors/proxy/open.js";
-import { gateOf } from "../../../src/guard.js";
-import { ALLOWED } from "../../support/servers.js";
-import { ask, basic, bodyOf, during, guardWith, head, proxyWith, rawClient, site } from "./support.js";
+import { openProxy } from "../../../../src/doors/proxy/open.js";
+import { gateOf } from "../../../../src/guard.js";
+import { ALLOWED } from "../../../support/servers.js";
+import { ask, basic, bodyOf, during, guardWith, head, proxyWith, rawClient, site } from "../support.js";
 
 const through = (url) => ({ upstreamProxy: url, proxyResolves: true });
 

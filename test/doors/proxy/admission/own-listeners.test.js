@@ -1,7 +1,7 @@
 // No socket is opened here.
 import { expect, test, vi } from "vitest";
-import { parseIp } from "../../../src/core/address/ip.js";
-import { OwnListeners } from "../../../src/doors/proxy/admission/own-listeners.js";
+import { parseIp } from "../../../../src/core/address/ip.js";
+import { OwnListeners } from "../../../../src/doors/proxy/admission/own-listeners.js";
 
 vi.mock("node:os", () => ({
   networkInterfaces: () => ({ eth0: [{ address: "198.51.100.7" }, { address: "2001:db8::7" }] }),

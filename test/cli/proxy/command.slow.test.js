@@ -3,9 +3,6 @@ import { writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { samehost, tempFile } from "../../support/cli.js";
-import { available } from "../../support/programs.js";
-import { ALLOWED, FORBIDDEN } from "../../support/servers.js";
 import {
   ask,
   basic,
@@ -18,7 +15,10 @@ import {
   site,
   statusOf,
   tunnelTo,
-} from "./support.js";
+} from "../../doors/proxy/support.js";
+import { samehost, tempFile } from "../../support/cli.js";
+import { available } from "../../support/programs.js";
+import { ALLOWED, FORBIDDEN } from "../../support/servers.js";
 
 const ALLOW = ["--allow-private", ALLOWED];
 const configFile = (config) => tempFile("proxy.json", JSON.stringify(config));

@@ -3,15 +3,15 @@ import { createServer } from "node:http";
 import { Duplex } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { authorityOf } from "../../../src/core/url/target.js";
-import { Admission } from "../../../src/doors/proxy/admission/admission.js";
-import { requestHead } from "../../../src/doors/proxy/http/request-head.js";
-import { targetFault } from "../../../src/doors/proxy/inbound/unparsed.js";
-import { gateOf } from "../../../src/guard.js";
-import { createGuard } from "../../../src/index.js";
-import { runs } from "../../support/fuzz.js";
-import { urlLike } from "../../support/urls.js";
-import { head } from "./support.js";
+import { authorityOf } from "../../../../src/core/url/target.js";
+import { Admission } from "../../../../src/doors/proxy/admission/admission.js";
+import { requestHead } from "../../../../src/doors/proxy/http/request-head.js";
+import { targetFault } from "../../../../src/doors/proxy/inbound/unparsed.js";
+import { gateOf } from "../../../../src/guard.js";
+import { createGuard } from "../../../../src/index.js";
+import { runs } from "../../../support/fuzz.js";
+import { urlLike } from "../../../support/urls.js";
+import { head } from "../support.js";
 
 const guard = createGuard({ resolver: async () => ["93.184.216.34"] });
 

@@ -4,8 +4,8 @@ import { request } from "node:http";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { ALLOWED } from "../../support/servers.js";
-import { allClosed, ask, bodyOf, eventually, head, proxyWith, rawClient, site, statusOf, tcpSite } from "./support.js";
+import { ALLOWED } from "../../../support/servers.js";
+import { allClosed, ask, bodyOf, eventually, head, proxyWith, rawClient, site, statusOf, tcpSite } from "../support.js";
 
 /** A site that answers with what it was sent. */
 const mirror = (options) =>
