@@ -81,12 +81,15 @@ function headersOf({ status, type, code, text }: Reply): Record<string, string> 
   };
 }
 
+/** Of a refused CONNECT most clients show only the status line, so the code goes there too. */
+const reasonOf = ({ status, code }: Reply): string => `${STATUS_CODES[status]} (samehost: ${code})`;
+
 export function sendReply(response: ServerResponse, reply: Reply): void {
-  response.writeHead(reply.status, STATUS_CODES[reply.status], headersOf(reply)).end(reply.text);
+  response.writeHead(reply.status, reasonOf(reply), headersOf(reply)).end(reply.text);
 }
 
 /** The reply as the last bytes of a connection. */
 export function closingReply(reply: Reply): string {
   const headers = [...Object.entries(headersOf(reply)).flat(), "Connection", "close"];
-  return formatHead(`HTTP/1.1 ${reply.status} ${STATUS_CODES[reply.status]}`, headers) + reply.text;
+  return formatHead(`HTTP/1.1 ${reply.status} ${reasonOf(reply)}`, headers) + reply.text;
 }

@@ -30,6 +30,7 @@ describe.each([
     const reply = await ask(proxy, line(authority.replaceAll("PORT", forbidden.port)));
     expect([statusOf(reply), codeOf(reply), forbidden.connections]).toEqual([403, code, 0]);
     expect(bodyOf(reply)).toContain(`samehost refused (${code})`);
+    expect(reply.split("\r\n")[0]).toBe(`HTTP/1.1 403 Forbidden (samehost: ${code})`);
     expect(events).toMatchObject([{ event: "decision", outcome: "refused", code, source: "127.0.0.1" }]);
     expect(reply + JSON.stringify(events)).not.toMatch(/secret|token/);
 
