@@ -11,8 +11,16 @@ export interface ResolveSettings {
   readonly exitsPromptly?: boolean;
 }
 
+/** For a door that serves many parties for a long time. It concerns the system's resolver only. */
+export interface LookupOptions {
+  /** Who is asking. No one asker can take all the threads that lookups run on. */
+  readonly asker?: string;
+  /** Accept an answer that is up to a second old. It is judged like a new one. */
+  readonly mayReuse?: boolean;
+}
+
 /** Never rejects, and never takes longer than the deadline. */
-export type Resolve = (host: Host) => Promise<Answer>;
+export type Resolve = (host: Host, options?: LookupOptions) => Promise<Answer>;
 
 export function createResolve({ resolver, timeoutMs, fixedAnswers, exitsPromptly = false }: ResolveSettings): Resolve {
   const underWay = new Map<string, Promise<Answer>>();

@@ -16,7 +16,7 @@ const spares: Buffer[] = [];
  * their bytes, so pass them on with `writeCopy`.
  */
 export async function dialOutbound(
-  { gate, route, via }: Admitted,
+  { gate, route, via }: Pick<Admitted, "gate" | "route"> & { readonly via?: string },
   client: Socket,
   timeoutMs: number,
   tls = false,
@@ -27,7 +27,8 @@ export async function dialOutbound(
     return true;
   };
   const onread = { buffer: shared, callback };
-  const dialling = startDial(gate, route, { tls, timeoutMs, tunnelHeaders: { Via: via }, allowHalfOpen: true, onread });
+  const tunnelHeaders = via === undefined ? undefined : { Via: via };
+  const dialling = startDial(gate, route, { tls, timeoutMs, tunnelHeaders, allowHalfOpen: true, onread });
   client.on("close", dialling.abort);
   try {
     socket = await dialling.socket;

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import { halfClosedMs, type ProxyLimits } from "../limits.js";
 import { readOnAfterFailedWrite, writeCopy } from "./outbound.js";
+import { type AllowsName, screenServerName } from "./server-name.js";
 
 const writeOwned = (socket: Socket, bytes: Buffer): boolean => socket.write(bytes);
 
@@ -32,10 +33,18 @@ function relay(from: Socket, to: Socket, write: typeof writeOwned): void {
   else from.on("end", passOnEnd).resume();
 }
 
-/** Joins two sockets, with back-pressure. Each direction ends by itself. */
-export function splice(client: Socket, destination: Socket, limits: ProxyLimits): void {
+/**
+ * Joins two sockets, with back-pressure. Each direction ends by itself. With `allowsName`, the client's first bytes
+ * wait until their TLS server name is judged. The destination's never wait, so a server can speak first.
+ */
+export function splice(client: Socket, destination: Socket, limits: ProxyLimits, allowsName?: AllowsName): void {
   readOnAfterFailedWrite(destination);
-  relay(client, destination, writeOwned);
+  if (allowsName) {
+    screenServerName(client, allowsName, (held) => {
+      if (held.length > 0 && destination.writable) destination.write(held);
+      relay(client, destination, writeOwned);
+    });
+  } else relay(client, destination, writeOwned);
   relay(destination, client, writeCopy);
   // Even after a reset, which if passed on would discard what a slow client has yet to receive.
   destination.on("close", () => client.destroyed || client.destroySoon());
