@@ -1,4 +1,4 @@
-import { type ClientRequest, type ClientRequestArgs, Agent as HttpAgent } from "node:http";
+import { ClientRequest, type ClientRequestArgs, Agent as HttpAgent } from "node:http";
 import { Agent as HttpsAgent } from "node:https";
 import type { Socket } from "node:net";
 import { RefusedError } from "../../core/errors.js";
@@ -6,14 +6,11 @@ import { bracketed } from "../../core/url/host.js";
 import type { Scheme } from "../../core/url/target.js";
 import { dial } from "../../gate/dial/dial.js";
 import type { Gate } from "../../gate/gate.js";
-import { connectionOptions } from "./connection-options.js";
-import { markIdle, markInUse } from "./idle-sockets.js";
+import { PROBE_HOST, unguardable } from "../probe.js";
 import { type Done, PendingConnection } from "./pending-connection.js";
 
 /** What Node's agents have beyond their declared types. */
 interface AgentInternals {
-  addRequest(request: ClientRequest, options: ClientRequestArgs | string, ...legacy: unknown[]): void;
-  keepSocketAlive(socket: Socket): boolean;
   reuseSocket(socket: Socket, request: ClientRequest): void;
   createSocket(request: ClientRequest, options: ClientRequestArgs, done: Done): void;
   createConnection(options: ClientRequestArgs, done?: Done): Socket | undefined;
@@ -24,6 +21,25 @@ interface AgentInternals {
 const REQUEST = Symbol("request");
 type Options = ClientRequestArgs & { [REQUEST]?: ClientRequest };
 
+/** As in Node's global agents: an idle connection is closed after 5 s, or sooner if the server asks. */
+const POOL = { keepAlive: true, timeout: 5000 };
+
+/** The pool's timeout is for idle connections. A request has only the timeout that its caller gave it. */
+function useOwnTimeout(socket: Socket, request: (ClientRequest & { timeout?: number }) | undefined): void {
+  socket.setTimeout(request?.timeout ?? 0);
+}
+
+/** Throws unless this runtime's HTTP client asks an agent of this kind for its socket. */
+function proveClientUsesAgent(Agent: typeof HttpAgent, scheme: Scheme): void {
+  let wasAsked = false;
+  const createConnection = (): void => {
+    wasAsked = true;
+  };
+  const agent = Object.assign(new Agent(), { createConnection });
+  new ClientRequest({ agent, protocol: `${scheme}:`, host: PROBE_HOST }).on("error", () => {}).destroy();
+  if (!wasAsked) throw unguardable(`this runtime's node:${scheme} makes its own connections`);
+}
+
 /** Takes nothing from the caller that could pick another address, such as `lookup`. */
 function originOf(gate: Gate, scheme: Scheme, options: ClientRequestArgs): string {
   if (options.socketPath) throw new RefusedError(gate.refuse("unix-socket", "agent"));
@@ -33,19 +49,33 @@ function originOf(gate: Gate, scheme: Scheme, options: ClientRequestArgs): strin
   return `${scheme}://${host.startsWith("[") ? host : bracketed(host)}:${port}/`;
 }
 
-function guardConnections<T extends HttpAgent>(agent: T, gate: Gate, scheme: Scheme): T {
+function createAgent<T extends typeof HttpAgent>(Agent: T, gate: Gate, scheme: Scheme): InstanceType<T> {
+  proveClientUsesAgent(Agent, scheme);
+  const agent = new Agent(POOL) as InstanceType<T>;
   const node: AgentInternals = Object.getPrototypeOf(agent);
   const waiting = new Set<PendingConnection>();
 
-  async function connect(options: ClientRequestArgs, pending: PendingConnection): Promise<void> {
+  /** Node's own method keeps the caller's TLS options and the session cache. It must use our socket, not its own. */
+  function startTls(socket: Socket, options: ClientRequestArgs): Socket {
+    const lookup = (): never => {
+      throw unguardable("this runtime's node:https makes its own connections");
+    };
+    return node.createConnection.call(agent, { ...options, socket, lookup } as Options) as Socket;
+  }
+
+  async function connect(
+    options: ClientRequestArgs,
+    request: ClientRequest | undefined,
+    pending: PendingConnection,
+  ): Promise<void> {
     let socket: Socket | undefined;
     try {
       const route = await gate.admit(originOf(gate, scheme, options), "agent");
       if (!route.ok) throw new RefusedError(route);
       if (pending.isSettled) return;
       socket = await dial(gate, route, { localAddress: options.localAddress });
-      // Node's own method, given our socket, keeps the caller's TLS options and the session cache.
-      if (scheme === "https") socket = node.createConnection.call(agent, { ...options, socket } as Options) as Socket;
+      if (scheme === "https") socket = startTls(socket, options);
+      useOwnTimeout(socket, request);
     } catch (error) {
       socket?.destroy();
       pending.fail(error as Error);
@@ -57,24 +87,20 @@ function guardConnections<T extends HttpAgent>(agent: T, gate: Gate, scheme: Sch
   }
 
   const overrides: AgentInternals = {
-    addRequest(request, options, ...legacy) {
-      // Old wrappers still pass the host and the port as arguments.
-      const needed = typeof options === "string" ? options : connectionOptions(scheme, options);
-      node.addRequest.call(agent, request, needed, ...legacy);
-    },
-    keepSocketAlive: markIdle,
     reuseSocket(socket, request) {
-      markInUse(socket);
+      useOwnTimeout(socket, request);
       node.reuseSocket.call(agent, socket, request);
     },
     createSocket(request, options, done) {
       node.createSocket.call(agent, request, { ...options, [REQUEST]: request } as Options, done);
     },
     createConnection(options: Options, done) {
-      const pending = new PendingConnection(options[REQUEST], done as Done);
+      const request = options[REQUEST];
+      const pending = new PendingConnection(request, done as Done);
+      // Node keeps the options for as long as the socket lives.
       options[REQUEST] = undefined;
       waiting.add(pending);
-      void connect(options, pending);
+      void connect(options, request, pending);
       return undefined;
     },
     destroy() {
@@ -86,9 +112,9 @@ function guardConnections<T extends HttpAgent>(agent: T, gate: Gate, scheme: Sch
 }
 
 export function createHttpAgent(gate: Gate): HttpAgent {
-  return guardConnections(new HttpAgent({ keepAlive: true }), gate, "http");
+  return createAgent(HttpAgent, gate, "http");
 }
 
 export function createHttpsAgent(gate: Gate): HttpsAgent {
-  return guardConnections(new HttpsAgent({ keepAlive: true }), gate, "https");
+  return createAgent(HttpsAgent, gate, "https");
 }

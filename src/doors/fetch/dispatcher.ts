@@ -6,8 +6,21 @@ import type { Gate } from "../../gate/gate.js";
 import { amendParseErrors } from "./parse-errors.js";
 import { loadUndici } from "./undici.js";
 
+let hasWarned = false;
+
+/** Nothing tells us when a fetch ignores the dispatcher, so the warning comes when the dispatcher is made. */
+function warnIfFetchIgnoresDispatchers(): void {
+  const runtime = process.versions.bun ? "Bun" : process.versions.deno && "Deno";
+  if (!runtime || hasWarned) return;
+  hasWarned = true;
+  const warning = `${runtime}'s own fetch ignores guard.dispatcher, and connects unguarded. Use guard.fetch.`;
+  process.emitWarning(warning, { code: "SAMEHOST_DISPATCHER_IGNORED" });
+}
+
 /** An undici dispatcher whose every connection is judged. A `lookup` hook would miss address literals. */
 export function createDispatcher(gate: Gate, door: "fetch" | "dispatcher"): Dispatcher {
+  if (door === "dispatcher") warnIfFetchIgnoresDispatchers();
+
   async function connect(origin: string): Promise<Socket> {
     const route = await gate.admit(origin, door);
     if (!route.ok) throw new RefusedError(route);

@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { PROBE_HOST, unguardable } from "../probe.js";
 
 type Undici = typeof import("undici");
 
@@ -6,6 +7,25 @@ let undici: Undici | undefined;
 
 /** Loaded on first use, so that a program that only checks URLs runs no third-party code. */
 export function loadUndici(): Undici {
-  undici ??= createRequire(import.meta.url)("undici") as Undici;
+  if (undici) return undici;
+  // For the bare name, Bun gives a stand-in whose `Agent` does nothing. The path gives the real package.
+  const loaded = createRequire(import.meta.url)("undici/index.js") as Undici;
+  if (typeof loaded.Agent?.prototype.dispatch !== "function") throw unguardable("undici is not the real package");
+  undici = loaded;
   return undici;
+}
+
+/** Resolves once undici's fetch has been seen to ask a dispatcher's `connect` for its socket. Rejects if it did not. */
+export async function proveFetchUsesConnect(): Promise<void> {
+  let wasAsked = false;
+  const dispatcher = new (loadUndici().Agent)({
+    connect(_, callback) {
+      wasAsked = true;
+      callback(new Error("This is only a probe."), null);
+    },
+  });
+  await loadUndici()
+    .fetch(`http://${PROBE_HOST}/`, { dispatcher })
+    .catch(() => {});
+  if (!wasAsked) throw unguardable("undici's fetch makes its own connections");
 }

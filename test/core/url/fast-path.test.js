@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { canonicalUrl, readAnyTarget, readPlainTarget, readTarget } from "../../../src/core/url/target.js";
-import { PassedOrigins } from "../../../src/doors/fetch/passed-origins.js";
+import { readAnyTarget, readPlainTarget } from "../../../src/core/url/target.js";
 import { runs } from "../../support/fuzz.js";
 import { urlLike } from "../../support/urls.js";
 
@@ -41,58 +40,4 @@ test("the shortcut agrees with the general reading", () => {
 test("the shortcut keeps to the length of a DNS name", () => {
   const ofLength = (length) => `http://${"a.".repeat(126).padEnd(length, "a")}`;
   expect([readPlainTarget(ofLength(253))?.host.length, readPlainTarget(ofLength(254))]).toEqual([253, undefined]);
-});
-
-test("a URL that a passed origin covers is canonical, and has that origin", () => {
-  const origins = [
-    "http://a.example",
-    "https://a.example.:8443",
-    "http://1.2.3.4:8080",
-    "http://[2600::1]",
-    "http://a",
-  ];
-  const piece = fc.oneof(
-    fc.constantFrom(
-      "/",
-      "/",
-      "a",
-      ".",
-      "/.",
-      "/..",
-      "/%2e",
-      "/%2E",
-      "%",
-      "?",
-      "#",
-      "@",
-      "\\",
-      ":1",
-      "\n",
-      "ü",
-      "\ud800",
-    ),
-    fc.nat(0x80).map((code) => String.fromCharCode(code)),
-  );
-  const rest = fc.array(piece, { maxLength: 5 }).map((pieces) => pieces.join(""));
-  let taken = 0;
-  const property = fc.property(fc.constantFrom(...origins), fc.constantFrom("/", "/", ""), rest, (origin, ...parts) => {
-    const passed = new PassedOrigins();
-    passed.add(`${origin}/first?a`);
-    const url = origin + parts.join("");
-    expect(
-      [` ${url}`, url.replace("//", "//b"), url.replace(/https?/, "ws")].some((other) => passed.covers(other)),
-    ).toBe(false);
-    if (!passed.covers(url)) return;
-    taken++;
-    expect(canonicalUrl(readAnyTarget(url))).toBe(url);
-    expect({ ...readAnyTarget(url), resource: "" }).toEqual(readTarget(origin));
-  });
-  fc.assert(property, runs(20_000));
-  expect(taken).toBeGreaterThan(runs(2000).numRuns);
-});
-
-test("passed origins are bounded in number", () => {
-  const passed = new PassedOrigins();
-  for (let count = 0; count < 5000; count++) passed.add(`http://host${count}/`);
-  expect([passed.covers("http://host0/"), passed.covers("http://host4999/")]).toEqual([false, true]);
 });

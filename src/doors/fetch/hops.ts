@@ -1,0 +1,37 @@
+// What `guard.fetch` and the reader both do with the URL of each request, and with the redirect that leads to the next.
+import { isUtf8 } from "node:buffer";
+import { RefusedError } from "../../core/errors.js";
+import { redirectUrl } from "../../core/url/redirect.js";
+import { canonicalUrl } from "../../core/url/target.js";
+import type { Gate } from "../../gate/gate.js";
+
+export const isRedirect = (status: number): boolean => [301, 302, 303, 307, 308].includes(status);
+
+/** The origin of a canonical URL. */
+export const originOf = (url: string): string => url.slice(0, url.indexOf("/", "https://".length));
+
+/** The canonical spelling of a URL that passes all checks that need no DNS. Its connection is judged again, in full. */
+export function readOrRefuse(gate: Gate, given: unknown): string {
+  const target = gate.precheck(given, "fetch");
+  if ("code" in target) throw new RefusedError(target);
+  const url = canonicalUrl(target);
+  // Should this runtime's IDNA reject a name that ours accepts, its error would hold the whole URL.
+  if (target.host.includes("xn--") && !URL.canParse(originOf(url))) {
+    throw new RefusedError(gate.refuse("invalid-host", "fetch"));
+  }
+  return url;
+}
+
+/** A header's value has one character for each byte. Browsers read a URL in it as UTF-8, or else keep its bytes. */
+export function urlInHeader(value: string): string {
+  const bytes = Buffer.from(value, "latin1");
+  if (isUtf8(bytes)) return bytes.toString();
+  return value.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+/** The canonical URL that a redirect leads to. `reference` is judged as the server wrote it. */
+export function nextUrl(gate: Gate, reference: string, current: string): string {
+  const next = redirectUrl(reference, current);
+  if ("fault" in next) throw new RefusedError(gate.refuse(next.fault, "fetch"));
+  return readOrRefuse(gate, next.url);
+}
