@@ -262,3 +262,9 @@ test("createMcpServer uses the default policy, and rejects bad options at once",
     expect(() => createMcpServer(options)).toThrow(ConfigError);
   }
 });
+
+test("a request over the size limit gets an error with its id, and the server goes on", async () => {
+  const site = await serve({ "/": send("text/plain", "still here") });
+  await expect(client.read(site.url(), { padding: "x".repeat(11_000_000) })).rejects.toThrow(/limit of 10 MiB/);
+  expect((await client.read(site.url(), { padding: "x".repeat(10_000_000) })).text).toMatch(/still here$/);
+});

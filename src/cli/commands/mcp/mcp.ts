@@ -1,5 +1,7 @@
+import { pipeline } from "node:stream";
 import { finished } from "node:stream/promises";
-import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { INVALID_REQUEST } from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { FlagValues } from "../../../config/flags.js";
 import { loadGate } from "../../../config/load.js";
 import { readUpstreamProxy } from "../../../core/policy/upstream.js";
@@ -9,6 +11,7 @@ import { UsageError } from "../../../support/usage-error.js";
 import { createMcpServer } from "../../../tools/mcp/index.js";
 import { type ReaderFlags, readReaderFlags } from "../../flags/reader.js";
 import { EXIT } from "../../output/exit.js";
+import { boundedLines, MAX_MESSAGE_BYTES, type RequestId } from "./bounded-lines.js";
 
 export interface McpOptions extends ReaderFlags {
   readonly ignoreRobotsTxt?: boolean;
@@ -23,13 +26,20 @@ function withProxyUrl(flags: FlagValues, proxyUrl: string | undefined): FlagValu
   return { ...flags, "upstream-proxy": [proxyUrl] };
 }
 
+function refuseOversized(id: RequestId): void {
+  const error = { code: INVALID_REQUEST, message: "The request is larger than the limit of 10 MiB." };
+  process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", id, error })}\n`);
+}
+
 /** Serves until the client closes standard input. */
 export async function runMcp(flags: FlagValues, options: McpOptions): Promise<number> {
   const guard = guardOf(loadGate(withProxyUrl(flags, options.proxyUrl), { longLived: true }));
   const settings = { ...readReaderFlags(options), guard, ignoreRobotsTxt: options.ignoreRobotsTxt };
   if (process.stdin.isTTY) process.stderr.write("Waiting for an MCP client on standard input. Ctrl+D ends it.\n");
-  const connection = serveStdio(() => createMcpServer(settings));
-  await finished(process.stdin, { writable: false }).catch(() => {});
+  const input = pipeline(process.stdin, boundedLines(refuseOversized), () => {});
+  const transport = new StdioServerTransport(input, process.stdout, { maxBufferSize: MAX_MESSAGE_BYTES });
+  const connection = serveStdio(() => createMcpServer(settings), { transport });
+  await finished(input).catch(() => {});
   await connection.close();
   await guard.close();
   return EXIT.allowed;
