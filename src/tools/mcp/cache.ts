@@ -1,14 +1,10 @@
+import { LRUCache } from "lru-cache";
+
 export interface CacheLimits<T> {
   readonly entries: number;
   readonly totalSize: number;
   readonly sizeOf: (value: T) => number;
   readonly lifeMs: number;
-}
-
-interface Entry<T> {
-  readonly value: T;
-  readonly size: number;
-  readonly expires: number;
 }
 
 interface Load<T> {
@@ -17,25 +13,23 @@ interface Load<T> {
   callers: number;
 }
 
-/** Keeps what was used last, within limits. Callers that ask for a key at the same time share one load. */
-export class Cache<T> {
-  readonly #limits: CacheLimits<T>;
-  /** Least recently used first. */
-  readonly #entries = new Map<string, Entry<T>>();
+/**
+ * An LRU cache whose callers share a load. lru-cache's own `fetch` would abort the load for all of them as soon as the
+ * first one gave up.
+ */
+export class Cache<T extends object | string> {
+  readonly #entries: LRUCache<string, T>;
   readonly #loads = new Map<string, Load<T>>();
 
-  constructor(limits: CacheLimits<T>) {
-    this.#limits = limits;
+  constructor({ entries, totalSize, sizeOf, lifeMs }: CacheLimits<T>) {
+    // An oversized entry is kept too, alone, or a long page would be fetched again for each chunk.
+    const sizeCalculation = (value: T): number => Math.min(sizeOf(value) || 1, totalSize);
+    this.#entries = new LRUCache({ max: entries, maxSize: totalSize, sizeCalculation, ttl: lifeMs });
   }
 
   /** Nothing is given for a key that is being loaded again, as that would be the older copy. */
   get(key: string): T | undefined {
-    const entry = this.#entries.get(key);
-    if (!entry || this.#loads.has(key)) return undefined;
-    this.#entries.delete(key);
-    if (entry.expires <= Date.now()) return undefined;
-    this.#entries.set(key, entry);
-    return entry.value;
+    return this.#loads.has(key) ? undefined : this.#entries.get(key);
   }
 
   /** Loads a key afresh and keeps the result. The load is aborted when the last of its callers is. */
@@ -62,24 +56,11 @@ export class Cache<T> {
   #start(key: string, produce: (signal: AbortSignal) => Promise<T>): Load<T> {
     const controller = new AbortController();
     const result = produce(controller.signal).then((value) => {
-      this.#keep(key, value);
+      this.#entries.set(key, value);
       return value;
     });
     const load = { result, controller, callers: 0 };
     this.#loads.set(key, load);
     return load;
-  }
-
-  /** The newest entry stays whatever its size, or a long page would be fetched again for each chunk. */
-  #keep(key: string, value: T): void {
-    const { entries, totalSize, sizeOf, lifeMs } = this.#limits;
-    this.#entries.delete(key);
-    this.#entries.set(key, { value, size: sizeOf(value), expires: Date.now() + lifeMs });
-    let total = [...this.#entries.values()].reduce((sum, { size }) => sum + size, 0);
-    for (const [oldest, { size }] of this.#entries) {
-      if (oldest === key || (this.#entries.size <= entries && total <= totalSize)) break;
-      this.#entries.delete(oldest);
-      total -= size;
-    }
   }
 }

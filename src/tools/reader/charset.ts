@@ -1,44 +1,22 @@
-// Node 20's own TextDecoder garbles windows-1252, four-byte GB18030 and extended EUC-KR.
 import { isUtf8 } from "node:buffer";
-import { createRequire } from "node:module";
-import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
+import { decodeBuffer } from "encoding-sniffer";
+import { ReadError } from "./errors.js";
 
-type Sniff = (
-  bytes: Uint8Array,
-  options: { xml: boolean; transportLayerEncodingLabel: string | undefined; defaultEncoding: string },
-) => string;
+/** The HTML standard looks for `<meta charset>` in the first 1,024 bytes, but browsers honour a later one too. */
+const SEARCHED_IN_HTML = 64 * 1024;
 
-const SEARCHED_BYTES = 64 * 1024;
-const XML_DECLARATION = /^<\?xml[^>]{0,100}encoding\s*=\s*["']([\w.:-]+)/;
-const META_CHARSET = /<meta[^<>]{0,200}charset\s{0,9}=[\s"']{0,9}([\w.:-]+)/i;
-
-function isMostlyUtf8(bytes: Buffer): boolean {
-  const text = bytes.toString("utf8", 0, SEARCHED_BYTES * 16).replace(/[\0-\x7f]+/g, "");
-  return text.replaceAll("\ufffd", "").length > 0.8 * text.length;
-}
-
-/** For a body that declares nothing where the HTML standard looks, which is its first 1,024 bytes. */
-function guessEncoding(bytes: Buffer, isHtml: boolean): string {
-  if (isUtf8(bytes)) return "utf-8";
-  const start = bytes.toString("latin1", 0, SEARCHED_BYTES);
-  const label = XML_DECLARATION.exec(start)?.[1] ?? (isHtml ? META_CHARSET.exec(start)?.[1] : undefined);
-  const declared = normalizeEncoding(label ?? "");
-  // A declaration that could be read as ASCII is not in UTF-16.
-  if (declared && !declared.startsWith("utf-16")) return declared;
-  return isMostlyUtf8(bytes) ? "utf-8" : "windows-1252";
-}
-
-function declaredEncoding(bytes: Buffer, charset: string | undefined, isHtml: boolean): string {
-  const sniff = createRequire(import.meta.url)("html-encoding-sniffer") as Sniff;
-  try {
-    return sniff(bytes, { xml: !isHtml, transportLayerEncodingLabel: charset, defaultEncoding: "" });
-  } catch {
-    // It throws on a <meta> whose content ends in "charset" or "charset=".
-    return "";
-  }
-}
+/** Other text may quote a `<meta>`, so the search ends after its byte-order mark or its XML declaration. */
+const searchedInText = (bytes: Buffer): number => bytes.subarray(0, 200).indexOf("?>") + 4;
 
 /** A byte-order mark outranks the header's charset, which outranks `<meta>`. */
 export function decodeBody(bytes: Buffer, charset: string | undefined, isHtml: boolean): string {
-  return legacyHookDecode(bytes, declaredEncoding(bytes, charset, isHtml) || guessEncoding(bytes, isHtml));
+  try {
+    return decodeBuffer(bytes, {
+      transportLayerEncodingLabel: charset,
+      maxBytes: isHtml ? SEARCHED_IN_HTML : searchedInText(bytes),
+      defaultEncoding: isUtf8(bytes) ? "utf-8" : "windows-1252",
+    });
+  } catch {
+    throw new ReadError("unreadable", "The page is in a charset that browsers no longer read, such as ISO-2022-KR.");
+  }
 }

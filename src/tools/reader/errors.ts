@@ -1,3 +1,4 @@
+/** Why a page could not be read. */
 export type ReadErrorCode =
   | "http-status"
   | "network"

@@ -10,11 +10,13 @@ import { type LimitOptions, type Limits, maxTextLength, readLimits } from "./lim
 import { isBinaryType, kindOf, readMediaType, unsupported } from "./media-type.js";
 import { defaultUserAgent, readUserAgent } from "./user-agent.js";
 
+/** What `readPage` gives. */
 export interface Page {
   /** Where the redirects ended. */
   url: string;
   /** Empty if the page has none. */
   title: string;
+  /** The text, without the title. It may hold control characters. */
   content: string;
   /** `markdown` was converted from HTML, `pdf-text` was taken from a PDF, and `text` is the body as it came. */
   format: "markdown" | "pdf-text" | "text";
@@ -22,12 +24,15 @@ export interface Page {
   contentType: string;
 }
 
+/** The options of `readPage`. */
 export interface ReadOptions extends LimitOptions {
   /** Default: the default policy. */
   guard?: Guard;
   /** Give HTML as its decoded source. */
   raw?: boolean;
+  /** Default `samehost/VERSION`. */
   userAgent?: string;
+  /** Ends the read, which then rejects with the signal's reason. */
   signal?: AbortSignal;
 }
 
@@ -60,17 +65,22 @@ export function loadPage(url: string | URL, settings: ReadSettings): Promise<Pag
   });
 }
 
-/** Fetches a URL through the guard and gives its main content. Rejects with a `RefusedError` or a `ReadError`. */
+/**
+ * Fetches a URL through the guard and gives its main content. Rejects with a `RefusedError` or a `ReadError`.
+ *
+ * @example
+ * const { title, content } = await readPage("https://example.com/article");
+ */
 export async function readPage(url: string | URL, options: ReadOptions = {}): Promise<Page> {
-  expectKeys(options, ["guard", "raw", "userAgent", "signal", "maxBytes", "timeoutMs"]);
-  const { signal, raw = false } = options;
+  const own: ReadOptions = expectKeys(options, ["guard", "raw", "userAgent", "signal", "maxBytes", "timeoutMs"]);
+  const { signal, raw = false } = own;
   if (signal !== undefined && !(signal instanceof AbortSignal))
     throw new ConfigError("signal: must be an AbortSignal.");
   return loadPage(url, {
-    ...readLimits(options),
-    guard: readGuard(options.guard),
+    ...readLimits(own),
+    guard: readGuard(own.guard),
     raw: within("raw", () => readBoolean(raw)),
-    userAgent: readUserAgent(options.userAgent) ?? defaultUserAgent(),
+    userAgent: readUserAgent(own.userAgent) ?? defaultUserAgent(),
     signal,
   });
 }

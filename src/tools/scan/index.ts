@@ -6,6 +6,7 @@ import { type Finding, scanScript } from "./scan.js";
 
 export type { Finding };
 
+/** The options of `scanCode`. */
 export interface ScanOptions {
   /** Default: the default policy. */
   guard?: Guard;
@@ -18,13 +19,17 @@ export interface ScanOptions {
 /**
  * The URLs written in a script that the guard would refuse, or `[]`. It sends no DNS query and cannot see a URL that is
  * built at run time, so it is an early warning and not a boundary.
+ *
+ * @example
+ * const [finding] = await scanCode("curl http://localhost:3000/", { language: "shell" });
+ * finding?.code; // "private-address"
  */
 export async function scanCode(source: string, options: ScanOptions = {}): Promise<Finding[]> {
-  expectKeys(options, ["guard", "language", "floor"]);
+  const { guard, language, floor }: ScanOptions = expectKeys(options, ["guard", "language", "floor"]);
   if (typeof source !== "string") throw new ConfigError("source: must be a string.");
-  return scanScript(gateOf(options.guard), source, {
-    language: within("language", () => readLanguage(options.language)),
-    floor: within("floor", () => readBoolean(options.floor ?? false)),
+  return scanScript(gateOf(guard), source, {
+    language: within("language", () => readLanguage(language)),
+    floor: within("floor", () => readBoolean(floor ?? false)),
     door: "scan",
   });
 }

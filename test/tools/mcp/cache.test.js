@@ -1,8 +1,8 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Cache } from "../../../src/tools/mcp/cache.js";
 
 const { signal } = new AbortController();
-const newCache = () => new Cache({ entries: 2, totalSize: 10, sizeOf: (text) => text.length, lifeMs: 1000 });
+const newCache = (lifeMs = 60_000) => new Cache({ entries: 2, totalSize: 10, sizeOf: (text) => text.length, lifeMs });
 const put = (cache, key, value) => cache.load(key, signal, async () => value);
 const held = (cache) => ["a", "b", "c"].filter((key) => cache.get(key) !== undefined);
 
@@ -25,14 +25,10 @@ test("the total size is bounded, but the newest entry always stays", async () =>
 });
 
 test("entries expire", async () => {
-  vi.useFakeTimers({ toFake: ["Date"] });
-  onTestFinished(() => vi.useRealTimers());
-  const cache = newCache();
-  await put(cache, "a", "1");
-  vi.advanceTimersByTime(999);
-  expect(held(cache)).toEqual(["a"]);
-  vi.advanceTimersByTime(1);
-  expect(held(cache)).toEqual([]);
+  const [lasting, brief] = [newCache(), newCache(10)];
+  await Promise.all([put(lasting, "a", "1"), put(brief, "a", "1")]);
+  await expect.poll(() => held(brief)).toEqual([]);
+  expect(held(lasting)).toEqual(["a"]);
 });
 
 test("a failure is not kept", async () => {

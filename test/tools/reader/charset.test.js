@@ -32,7 +32,7 @@ test.each([
   ["the header outranks <meta>", bytes("<meta charset=big5>", "d6d0"), "gbk", "<meta charset=big5>中"],
   ["an unknown label is ignored", bytes("é", ""), "none", "é"],
   ["undeclared UTF-8 is UTF-8", bytes("中文", ""), undefined, "中文"],
-  ["one bad byte leaves it UTF-8", bytes("一二三四五六", "e4"), undefined, "一二三四五六\ufffd"],
+  ["a bad byte in declared UTF-8 spoils only itself", bytes("一二三", "e4"), "utf-8", "一二三\ufffd"],
   ["anything else undeclared is windows-1252", bytes("caf", "e9"), undefined, "café"],
 ])("%s", (_, body, charset, text) => expect(decodeBody(body, charset, true)).toBe(text));
 
@@ -43,4 +43,13 @@ test.each(["the charset", "text/html; charset="])("a <meta> whose content is %j 
 
 test("text that only mentions a <meta> is not ruled by it", () => {
   expect(decodeBody(Buffer.from("<meta charset=gbk> é"), undefined, false)).toBe("<meta charset=gbk> é");
+});
+
+test("XML is ruled by its declaration, and not by a <meta> that it quotes", () => {
+  const head = '<?xml version="1.0" encoding="gbk"?><a><![CDATA[ > <meta charset=big5>';
+  expect(decodeBody(bytes(head, "d6d0"), undefined, false)).toBe(`${head}中`);
+});
+
+test("a charset that the Encoding standard has retired is named as the cause", () => {
+  expect(() => decodeBody(Buffer.from("a"), "iso-2022-kr", true)).toThrow(/charset/);
 });
