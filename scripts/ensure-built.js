@@ -30,5 +30,6 @@ if (Math.max(...sources.map(modified)) > modified(builtLast)) {
   rmSync("dist", { recursive: true, force: true });
   run(process.execPath, [join("node_modules", "typescript", "bin", "tsc")]);
   chmodSync(manifest.bin.samehost, 0o755);
+  run(process.execPath, [join("scripts", "write-schema.js")]);
   run(process.execPath, [join("scripts", "bundle-hook.js")]);
 }

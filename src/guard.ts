@@ -1,21 +1,23 @@
 import type { Agent as HttpAgent } from "node:http";
 import type { Agent as HttpsAgent } from "node:https";
 import type { Dispatcher } from "undici";
+import { compilePolicy } from "./config/options.js";
 import { ConfigError } from "./core/errors.js";
+import { refuseMisplacedPolicy } from "./core/policy/misplaced.js";
 import type { GuardOptions } from "./core/policy/options.js";
-import { compilePolicy } from "./core/policy/policy.js";
+import type { Verdict } from "./core/verdict/decision.js";
 import type { Refusal } from "./core/verdict/refusal.js";
 import { createHttpAgent, createHttpsAgent } from "./doors/agents/agents.js";
 import { createDispatcher } from "./doors/fetch/dispatcher.js";
 import { createFetch, type Fetch } from "./doors/fetch/fetch.js";
-import { asRefusal, Gate, type Verdict } from "./gate/gate.js";
+import { asRefusal, Gate } from "./gate/gate.js";
 
 /** The built-in fetch is typed by its own copy of undici's types, or by the DOM's, which have no dispatcher. */
 type BuiltInDispatcher = RequestInit extends { dispatcher?: infer Its } ? NonNullable<Its> : unknown;
 
 /** One policy, and the doors that enforce it. Each function works detached from the object. */
 export interface Guard {
-  /** The strict check. It never rejects. */
+  /** The strict check. No URL makes it reject. */
   check(url: string | URL): Promise<Verdict>;
   /** The strict check as a boolean. Without `await` it looks true, so prefer `check`. */
   isSafeUrl(url: string | URL): Promise<boolean>;
@@ -35,14 +37,21 @@ export interface Guard {
 
 const gates = new WeakMap<object, Gate>();
 
+/** `checkUrl` takes options after the URL, so it is an easy slip to give them to a guard's method. */
+function alone(url: unknown, extra: unknown, method: keyof Guard): unknown {
+  if (extra) refuseMisplacedPolicy(extra, `createGuard({ <option> }).${method}(url)`);
+  return url;
+}
+
 export function guardOf(gate: Gate): Guard {
   // Each pool is made on first use. `fetch` has its own, so that a decision names the right door.
   let pools: { fetch?: Dispatcher; dispatcher?: Dispatcher; http?: HttpAgent; https?: HttpsAgent } = {};
   const guard: Guard = {
-    check: (url) => gate.check(url, "check"),
-    isSafeUrl: async (url) => (await gate.admit(url, "check")).ok,
-    isAlwaysBlockedUrl: async (url) => (await gate.floor(url, "floor")) !== undefined,
-    precheck: (url) => asRefusal(gate.precheck(url, "check")),
+    check: async (url, extra?: unknown) => gate.check(alone(url, extra, "check"), "check"),
+    isSafeUrl: async (url, extra?: unknown) => (await gate.admit(alone(url, extra, "isSafeUrl"), "check")).ok,
+    isAlwaysBlockedUrl: async (url, extra?: unknown) =>
+      (await gate.floor(alone(url, extra, "isAlwaysBlockedUrl"), "floor")) !== undefined,
+    precheck: (url, extra?: unknown) => asRefusal(gate.precheck(alone(url, extra, "precheck"), "check")),
     fetch: createFetch(gate, () => (pools.fetch ??= createDispatcher(gate, "fetch"))),
     get dispatcher() {
       pools.dispatcher ??= createDispatcher(gate, "dispatcher");
@@ -66,9 +75,15 @@ export function guardOf(gate: Gate): Guard {
   return Object.freeze(guard);
 }
 
-/** Throws a `ConfigError` for an option that would not work as it reads. */
+/**
+ * Makes a guard for one policy. Throws a `ConfigError` for an option that would not work as it reads.
+ *
+ * @example
+ * const guard = createGuard({ allowPrivate: ["localhost:3000"], deny: ["*.corp.example"] });
+ * const response = await guard.fetch(url);
+ */
 export function createGuard(options: GuardOptions = {}): Guard {
-  return guardOf(new Gate(compilePolicy(options, { environment: process.env })));
+  return guardOf(new Gate(compilePolicy(options, process.env)));
 }
 
 let shared: Guard | undefined;
@@ -83,4 +98,38 @@ export function gateOf(guard: Guard = defaultGuard()): Gate {
   const gate = gates.get(guard);
   if (!gate) throw new ConfigError("guard: must be the result of createGuard(options).");
   return gate;
+}
+
+const guardFor = (options?: GuardOptions): Guard => (options === undefined ? defaultGuard() : createGuard(options));
+
+/**
+ * The global `fetch` under the default policy, which allows public addresses only. For another policy, make a guard.
+ *
+ * @example
+ * const page = await (await safeFetch(urlFromTheModel)).text();
+ */
+export function safeFetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
+  return defaultGuard().fetch(input, init);
+}
+
+/**
+ * The strict check, for a URL that another client will open. It rejects only for bad options. To reuse options, make
+ * a guard.
+ *
+ * @example
+ * const verdict = await checkUrl(url);
+ * if (verdict.ok) await scraper.open(verdict.url);
+ */
+export async function checkUrl(url: string | URL, options?: GuardOptions): Promise<Verdict> {
+  return guardFor(options).check(url);
+}
+
+/** The strict check as a boolean. Without `await` it looks true, so prefer `checkUrl`. */
+export async function isSafeUrl(url: string | URL, options?: GuardOptions): Promise<boolean> {
+  return guardFor(options).isSafeUrl(url);
+}
+
+/** The floor: whether even a client that may reach private hosts must not open this. */
+export async function isAlwaysBlockedUrl(url: string | URL, options?: GuardOptions): Promise<boolean> {
+  return guardFor(options).isAlwaysBlockedUrl(url);
 }

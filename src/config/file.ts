@@ -1,28 +1,44 @@
-import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { ConfigError } from "../core/errors.js";
-import { quoted } from "../core/validate.js";
-import { decodeText } from "./encoding.js";
+import { quoted, within } from "../core/validate.js";
+import { readTextFile } from "./text-file.js";
 
 // A parser's own message quotes the text, which may hold a password, so errors give only the line.
 const lineAt = (text: string, offset: number): number => text.slice(0, offset).split("\n").length;
 
-/** `JSON.parse` keeps the last of two equal keys, which would silently drop a deny list. */
-function rejectRepeatedKeys(json: string): void {
-  const open: Set<string>[] = [];
-  for (const { 0: token, 1: text, 2: colon, index } of json.matchAll(/("(?:[^"\\]|\\.)*")(\s*:)?|[{}]/g)) {
-    if (token === "{") open.push(new Set());
-    if (token === "}") open.pop();
-    if (!text || !colon) continue;
-    const key = JSON.parse(text) as string;
-    if (open.at(-1)?.has(key)) {
-      throw new ConfigError(`line ${lineAt(json, index)}: ${quoted(key)} is given twice. Merge the two.`);
-    }
-    open.at(-1)?.add(key);
-  }
+/** A config file as plain data, which can be sent between threads. */
+export interface ConfigFile {
+  readonly value: unknown;
+  /** The line of each item of each list, by the keys that lead to it, such as `clients.crawler.deny`. */
+  readonly lines: ReadonlyMap<string, readonly number[]>;
 }
 
-function parseJson(text: string): unknown {
+/** Finds the lists' lines. It also rejects a repeated key: `JSON.parse` keeps the last, and would drop a deny list. */
+function scanJson(json: string): Map<string, number[]> {
+  const lines = new Map<string, number[]>();
+  const open: { keys: Set<string>; key: string }[] = [];
+  let items: number[] = [];
+  let line = 1;
+  for (const [token, text, colon] of json.matchAll(/("(?:[^"\\]|\\.)*")(?=(\s*:)?)|[{}[\n]/g)) {
+    const object = open.at(-1);
+    if (token === "\n") line++;
+    else if (token === "{") open.push({ keys: new Set(), key: "" });
+    else if (token === "}") open.pop();
+    else if (token === "[") lines.set(open.map(({ key }) => key).join("."), items);
+    else if (!colon) items.push(line);
+    else if (object) {
+      object.key = JSON.parse(text as string) as string;
+      if (object.keys.has(object.key)) {
+        throw new ConfigError(`line ${line}: ${quoted(object.key)} is given twice. Merge the two.`);
+      }
+      object.keys.add(object.key);
+      items = [];
+    }
+  }
+  return lines;
+}
+
+function parseJson(text: string): ConfigFile {
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -31,8 +47,7 @@ function parseJson(text: string): unknown {
     const place = offset === undefined ? "" : `line ${lineAt(text, Number(offset))}: `;
     throw new ConfigError(`${place}not valid JSON. Use straight double quotes, and no comments or trailing commas.`);
   }
-  rejectRepeatedKeys(text);
-  return value;
+  return { value, lines: scanJson(text) };
 }
 
 const QUOTE_ADVICE = 'Put quotes round a value that starts with "*" or "[", as in "*.example.com".';
@@ -42,31 +57,39 @@ const YAML_ADVICE: Readonly<Record<string, string>> = {
   MULTIPLE_DOCS: 'Keep to one document, with no second "---".',
 };
 
-function parseYaml(text: string): unknown {
-  const { parseDocument } = createRequire(import.meta.url)("yaml") as typeof import("yaml");
-  const document = parseDocument(text, { prettyErrors: false, logLevel: "error" });
+function parseYaml(text: string): ConfigFile {
+  const { parseDocument, LineCounter, visit, isPair, isNode } = createRequire(import.meta.url)(
+    "yaml",
+  ) as typeof import("yaml");
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { prettyErrors: false, logLevel: "error", lineCounter });
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
     const advice = YAML_ADVICE[problem.code] ?? `Check the indentation. ${QUOTE_ADVICE}`;
     throw new ConfigError(`line ${lineAt(text, problem.pos[0])}: not valid YAML. ${advice}`);
   }
+  const lines = new Map<string, number[]>();
+  const lineOf = (item: unknown): number => lineCounter.linePos((isNode(item) && item.range?.[0]) || 0).line;
+  visit(document, {
+    Seq(_, { items }, ancestors) {
+      lines.set(ancestors.flatMap((each) => (isPair(each) ? String(each.key) : [])).join("."), items.map(lineOf));
+      return visit.SKIP;
+    },
+  });
   try {
-    return document.toJS();
+    return { value: document.toJS(), lines };
   } catch {
     throw new ConfigError(`not valid YAML. ${QUOTE_ADVICE}`);
   }
 }
 
 /** Reads a file as JSON if its name says so, and otherwise as YAML. */
-export function readConfigFile(path: string): unknown {
-  let text: string;
-  try {
-    text = decodeText(readFileSync(path)).replace(/\r\n?/g, "\n");
-  } catch (error) {
-    throw new ConfigError(`cannot be read (${(error as NodeJS.ErrnoException).code}). Check its path and permissions.`);
-  }
-  const value = text.trim() === "" ? null : /\.json$/i.test(path) ? parseJson(text) : parseYaml(text);
-  // It may be half written, and must not pass for the default policy.
-  if (value === null) throw new ConfigError("is empty. For the default policy, write {} in it.");
-  return value;
+export function readConfigFile(path: string): ConfigFile {
+  return within(path, () => {
+    const text = readTextFile(path, Number.POSITIVE_INFINITY).replace(/\r\n?/g, "\n");
+    const file = text.trim() === "" ? undefined : /\.json$/i.test(path) ? parseJson(text) : parseYaml(text);
+    // It may be half written, and must not pass for the default policy.
+    if (!file || file.value === null) throw new ConfigError("is empty. For the default policy, write {} in it.");
+    return file;
+  });
 }

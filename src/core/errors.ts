@@ -1,6 +1,6 @@
 import { isRefusalCode, type Refusal, type RefusalCode } from "./verdict/refusal.js";
 
-/** Thrown or emitted when the guard refuses a request. It never holds the URL. */
+/** Thrown or emitted when the guard refuses a request. It never holds the URL. Test for it with `isRefusal`. */
 export class RefusedError extends Error {
   override readonly name = "RefusedError";
   readonly code: RefusalCode;
@@ -31,7 +31,12 @@ export function findCause<T>(error: unknown, kind: abstract new (...args: never[
   return undefined;
 }
 
-/** Whether an error is a refusal, or was caused by one. */
+/**
+ * Whether an error is a refusal, or was caused by one. Clients wrap errors, so prefer this to `instanceof`.
+ *
+ * @example
+ * await safeFetch(url).catch((error) => (isRefusal(error) ? "That address is off limits." : Promise.reject(error)));
+ */
 export function isRefusal(error: unknown): boolean {
   if (findCause(error, RefusedError)) return true;
   // node-fetch throws the error away and keeps only its code.

@@ -29,7 +29,24 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === "[object Object]";
 }
 
-/** Checks that `value` is a plain object with no key but the known ones. */
+/** A copy with no prototype, so that nothing put on `Object.prototype` can pass for one of its properties. */
+export function ownProperties<T extends object>(value: T): T {
+  return Object.assign(Object.create(null), value);
+}
+
+/** To ignore an option that comes from a class or from `Object.create` would drop a restriction in silence. */
+export function rejectInherited(value: object, known: readonly string[]): void {
+  const isHidden = (key: string): boolean =>
+    !Object.prototype.propertyIsEnumerable.call(value, key) &&
+    Reflect.get(value, key) !== Reflect.get(Object.prototype, key) &&
+    Reflect.get(value, key) !== undefined;
+  const hidden = known.find(isHidden);
+  if (hidden) throw new ConfigError(`${hidden}: is inherited. Give options as a plain object's own properties.`);
+}
+
+/** Checks that `value` is a plain object with no key but the known ones, and gives its own properties. */
+export function expectKeys<T extends object>(value: T, known: readonly string[], what?: string): T;
+export function expectKeys(value: unknown, known: readonly string[], what?: string): Record<string, unknown>;
 export function expectKeys(value: unknown, known: readonly string[], what = "options"): Record<string, unknown> {
   if (!isRecord(value)) {
     throw new ConfigError(`The ${what} must be an object with keys among: ${known.join(", ")}.`);
@@ -40,7 +57,8 @@ export function expectKeys(value: unknown, known: readonly string[], what = "opt
     const advice = near ? `Did you mean "${near}"?` : `Use one of: ${known.join(", ")}.`;
     throw new ConfigError(`Unknown key in the ${what}: ${quoted(key)}. ${advice}`);
   }
-  return value;
+  rejectInherited(value, known);
+  return ownProperties(value);
 }
 
 /** Runs `read`, and says where a `ConfigError` that it throws came from. */
@@ -52,20 +70,23 @@ export function within<T>(place: string, read: () => T): T {
   }
 }
 
-/** Reads each string of a list as it is asked for. `example` shows the right form of one. */
-export function* readItems<T>(value: unknown, example: string, read: (item: string) => T): Generator<T> {
-  if (!Array.isArray(value)) throw new ConfigError(`must be a list, such as ["${example}"].`);
-  for (const [index, item] of value.entries()) {
-    const readItem = (): T => {
-      if (typeof item !== "string") throw new ConfigError(`must be a string, such as "${example}".`);
-      return read(item.trim());
-    };
-    yield value.length > 1 ? within(`item ${index + 1}`, readItem) : readItem();
-  }
+export function expectList(value: unknown, example: string): unknown[] {
+  if (Array.isArray(value)) return value;
+  throw new ConfigError(`must be a list, such as ["${example}"].`);
 }
 
+export function expectString(value: unknown, example: string): string {
+  if (typeof value === "string") return value.trim();
+  throw new ConfigError(`must be a string, such as "${example}".`);
+}
+
+/** Reads each string of a list. `example` shows the right form of one. */
 export function readList<T>(value: unknown, example: string, read: (item: string) => T): T[] {
-  return [...readItems(value, example, read)];
+  const items = expectList(value, example);
+  return Array.from(items, (item, index) => {
+    const readItem = (): T => read(expectString(item, example));
+    return items.length > 1 ? within(`item ${index + 1}`, readItem) : readItem();
+  });
 }
 
 /** A timer that is set for longer fires at once. */

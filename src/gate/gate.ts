@@ -1,42 +1,34 @@
 import type { Ip } from "../core/address/ip.js";
 import type { Decision, Door } from "../core/policy/options.js";
 import type { Policy } from "../core/policy/policy.js";
-import { MAX_URL_LENGTH } from "../core/url/faults.js";
-import { floorFault, type Reading, readingsOf } from "../core/url/readings.js";
-import { canonicalUrl, readTarget, type Target } from "../core/url/target.js";
+import { type Endpoint, readTarget, type Target } from "../core/url/target.js";
 import { urlText } from "../core/url/text.js";
-import { fixedAnswer } from "../core/verdict/answer.js";
-import { type FloorHit, floorOfAnswer, floorOfHost, worstHit } from "../core/verdict/floor.js";
-import { OWN_LISTENER_HINT } from "../core/verdict/hints.js";
-import { isListed, judgeAnswer, judgeFault, judgeName, type Route, refuseByFloor } from "../core/verdict/judge.js";
+import { ownProperties } from "../core/validate.js";
+import { type Answer, fixedAnswer, withFirst } from "../core/verdict/answer.js";
+import { judgeNameOnAnyPort } from "../core/verdict/any-port.js";
+import { decisionOf, type Passed, type Verdict, verdictOf } from "../core/verdict/decision.js";
+import { floorOfAnswer, judgeShortMetadataName, prejudgeFloor, refuseWorst } from "../core/verdict/floor.js";
+import { type Circumstances, judgeAnswer, type Route } from "../core/verdict/judge-answer.js";
+import { type JudgedName, judgeEndpointName, judgeName, judgeUrlName } from "../core/verdict/judge-name.js";
 import { type Facts, type Refusal, type RefusalCode, type RefusalRecord, refuse } from "../core/verdict/refusal.js";
+import { judgeServerName } from "../core/verdict/server-name.js";
+import { judgeSide, type Sided } from "../core/verdict/side.js";
 import { callSafely } from "./call-safely.js";
-import { createResolve, type Resolve, type ResolveSettings } from "./dns/resolve.js";
+import { createResolve, type LookupOptions, type Resolve, type ResolveSettings } from "./dns/resolve.js";
 import { isOwnAddress } from "./own-addresses.js";
-
-export interface Allowed {
-  ok: true;
-  /** The canonical ASCII spelling. Hand this on, not the input. */
-  url: string;
-  /** Lower-case ASCII, with no brackets and no root dot. */
-  host: string;
-  port: number;
-  addresses: string[];
-  /** False where a proxy or a fake-IP VPN does the real resolving, so that the real address went unjudged. */
-  resolvedLocally: boolean;
-}
-
-export type Verdict = Allowed | Refusal;
 
 export interface AdmitOptions {
   /** Let through what only the `only` list would refuse, and report it. */
   readonly reportOnly?: boolean;
-  /** A public verdict hands the name to another machine's resolver, so an internal name never counts as public. */
-  readonly mayResolveElsewhere?: boolean;
   /** Gets this decision, as the policy's `onDecision` does. */
   readonly onDecision?: (decision: Decision) => void;
   /** Whether the door itself listens there. No rule allows such a destination. */
-  readonly isOwnListener?: (ip: Ip, port: number) => boolean;
+  readonly isOwnListener?: Circumstances["isOwnListener"];
+  /** An earlier result for the same name. Its answer is judged again, in place of a new lookup. */
+  readonly resolved?: AdmittedName;
+  /** The address that the client chose. If it is in the answer, it is dialled first. */
+  readonly preferred?: Ip;
+  readonly lookup?: LookupOptions;
 }
 
 export interface GateHooks {
@@ -44,160 +36,218 @@ export interface GateHooks {
   readonly onRefusal?: (refusal: Refusal) => void;
 }
 
-/** The refusal in what a gate's method gave, if it gave one. */
+/** A name that is allowed on some port. It is no route: each connection is still judged for its own port. */
+class AdmittedName implements Passed {
+  readonly ok = true;
+  readonly target: Target;
+  readonly addresses: Passed["addresses"];
+  readonly rule: Passed["rule"];
+  readonly isWaived: boolean;
+  /** Whether an upstream proxy picks the real address. There may then be no `addresses`. */
+  readonly isUnseen: boolean;
+  readonly #answer: Answer;
+
+  constructor(route: Route) {
+    ({ target: this.target, addresses: this.addresses, rule: this.rule, isWaived: this.isWaived } = route);
+    this.isUnseen = route.byName;
+    this.#answer = route.answer;
+  }
+
+  answerFor({ host }: Target): Answer | undefined {
+    return host === this.target.host ? this.#answer : undefined;
+  }
+}
+
+export type { AdmittedName };
+
+/** The refusal in what a gate's method gave, or undefined if it passed. */
 export const asRefusal = (result: Target | Route | Refusal | undefined): Refusal | undefined =>
-  result && "code" in result ? result : undefined;
+  result && Object.hasOwn(result, "code") ? (result as Refusal) : undefined;
 
-const isRecorded = (result: Target | RefusalRecord): result is RefusalRecord => "refusal" in result;
+const NO_OPTIONS: AdmitOptions = ownProperties({});
+const PLAIN: Circumstances = { isOwn: isOwnAddress, isOwnListener: undefined, mayResolveElsewhere: false };
 
-/** Whether a resolver would send a query for it. */
-const isResolvable = ({ host, ip }: Reading): boolean => ip === undefined && /^[!-~]{1,253}$/.test(host);
+/** An error inside a judgement is a refusal. */
+const failClosed = (): RefusalRecord => refuse("internal-error");
+
+function orFailClosed<T>(judge: () => T): T | RefusalRecord {
+  try {
+    return judge();
+  } catch {
+    return failClosed();
+  }
+}
 
 /**
- * One policy at work: it reads, judges, resolves and reports. Every door asks a gate, so all give the same verdict.
- * It opens no socket, and none of its methods throws or rejects.
+ * One policy at work: it has core/ judge, resolves what passes, and reports. Every door asks a gate, so all give the
+ * same verdict. It opens no socket, and none of its methods throws or rejects.
+ *
+ * An `admit` method reports its decision. A `judge` method does not, for a door that asks several questions about one
+ * request and then hands one answer to `report`.
  */
 export class Gate {
   readonly policy: Policy;
   readonly resolve: Resolve;
   readonly #onRefusal: GateHooks["onRefusal"];
 
-  constructor(
-    policy: Policy,
-    { onRefusal, ...settings }: GateHooks & Pick<ResolveSettings, "fixedAnswers" | "exitsPromptly"> = {},
-  ) {
+  constructor(policy: Policy, options: GateHooks & Omit<ResolveSettings, "resolver" | "timeoutMs"> = {}) {
+    const { onRefusal, fixedAnswers, ...settings } = ownProperties(options);
     this.#onRefusal = onRefusal;
     this.policy = policy;
-    this.resolve = createResolve({ ...settings, resolver: policy.resolver, timeoutMs: policy.dnsTimeoutMs });
+    this.resolve = createResolve({
+      ...settings,
+      fixedAnswers,
+      resolver: policy.resolver,
+      timeoutMs: policy.dnsTimeoutMs,
+    });
+  }
+
+  /** The whole strict check of a URL. A route is what `dial` takes. */
+  async admit(url: unknown, door: Door, options = NO_OPTIONS): Promise<Route | Refusal> {
+    const judgement = await this.#judge((waiveOnly) => judgeUrlName(this.policy, url, waiveOnly), options);
+    return this.report(judgement, door, options.onDecision);
+  }
+
+  async admitEndpoint(endpoint: Endpoint, door: Door, options = NO_OPTIONS): Promise<Route | Refusal> {
+    return this.report(await this.judgeEndpoint(endpoint, options), door, options.onDecision);
+  }
+
+  judgeEndpoint(endpoint: Endpoint, options = NO_OPTIONS): Promise<Route | RefusalRecord> {
+    return this.#judge((waiveOnly) => judgeEndpointName(this.policy, endpoint, waiveOnly), options);
+  }
+
+  /** Whether there is any port on which a name is allowed. */
+  async admitName(host: string, door: Door, options = NO_OPTIONS): Promise<AdmittedName | Refusal> {
+    return this.report(await this.judgeName(host, options), door, options.onDecision);
+  }
+
+  async judgeName(host: string, options = NO_OPTIONS): Promise<AdmittedName | RefusalRecord> {
+    try {
+      const { reportOnly = false, lookup } = ownProperties(options);
+      const names = judgeNameOnAnyPort(this.policy, host, reportOnly);
+      if (!Array.isArray(names)) return names;
+      const answer = await this.resolve(names[0].target, lookup);
+      const routes = names.map((name) => judgeAnswer(name, answer, PLAIN));
+      const route = routes.find((each) => each.ok);
+      return route ? new AdmittedName(route) : (routes[0] as RefusalRecord);
+    } catch {
+      return failClosed();
+    }
+  }
+
+  /** Judges the server name in a tunnel's TLS hello. The tunnel has its decision, so a plain pass is not reported. */
+  admitServerName(route: Route, serverName: string, door: Door, options = NO_OPTIONS): Refusal | undefined {
+    const { reportOnly = false, onDecision } = ownProperties(options);
+    const name = orFailClosed(() => judgeServerName(this.policy, route, serverName, reportOnly));
+    if (!name.ok) return this.report(name, door, onDecision);
+    const isNewlyWaived = name.isWaived && !route.isWaived && route.target.ip === undefined;
+    if (isNewlyWaived) this.report({ ...name, addresses: route.addresses }, door, onDecision);
+    return undefined;
+  }
+
+  /** Judges under this policy a route that another gate made, with the answer and the TLS server name that it had. */
+  rejudge({ target, answer }: Route, options = NO_OPTIONS, serverName?: string): Route | RefusalRecord {
+    const { reportOnly = false, isOwnListener } = ownProperties(options);
+    return orFailClosed(() => {
+      const name = judgeName(this.policy, target, reportOnly);
+      const route = name.ok ? judgeAnswer(name, answer, { ...PLAIN, isOwnListener }) : name;
+      if (!route.ok || serverName === undefined) return route;
+      const asked = judgeServerName(this.policy, route, serverName, reportOnly);
+      return asked.ok ? route : asked;
+    });
+  }
+
+  /** Which browser may open a URL. */
+  async admitToSide(url: unknown, remoteOnly: boolean): Promise<Sided | Refusal> {
+    const judge = async (): Promise<Sided | RefusalRecord> => {
+      const name = judgeUrlName(this.policy, url, false);
+      return name.ok ? judgeSide(name, await this.resolve(name.target), isOwnAddress, remoteOnly) : name;
+    };
+    return this.report(await judge().catch(failClosed), "browser");
+  }
+
+  async check(url: unknown, door: Door, options = NO_OPTIONS): Promise<Verdict> {
+    const route = await this.admit(url, door, options);
+    return route.ok ? verdictOf(route) : route;
   }
 
   /** The strict check as far as it goes without DNS: a refusal, or the target that is not refused yet. */
   precheck(url: unknown, door: Door): Target | Refusal {
-    try {
-      const target = this.#readAndJudgeName(url, false);
-      if (isRecorded(target)) return this.#refused(door, target);
-      const answer = fixedAnswer(target);
-      const route = answer && judgeAnswer(this.policy, target, answer, isOwnAddress);
-      return route && !route.ok ? this.#refused(door, route) : target;
-    } catch {
-      return this.refuse("internal-error", door);
-    }
+    const judgement = this.prejudge(url);
+    return judgement.ok ? judgement.target : this.report(judgement, door);
   }
 
-  /** The whole strict check. A route is what `dial` takes. */
-  async admit(
-    url: unknown,
-    door: Door,
-    { reportOnly = false, mayResolveElsewhere, onDecision, isOwnListener }: AdmitOptions = {},
-  ): Promise<Route | Refusal> {
+  prejudge(url: unknown): JudgedName | Route | RefusalRecord {
     try {
-      const target = this.#readAndJudgeName(url, reportOnly);
-      if (isRecorded(target)) return this.#refused(door, target, onDecision);
-      const answer = fixedAnswer(target) ?? (await this.resolve(target));
-      const route = judgeAnswer(this.policy, target, answer, isOwnAddress, mayResolveElsewhere);
-      const own = isOwnListener && answer.addresses.find(({ ip }) => isOwnListener(ip, target.port));
-      if (own && (route.ok || route.refusal.code === "private-address")) {
-        const facts = { at: target, address: own.text, hint: OWN_LISTENER_HINT };
-        return this.#refused(door, refuse("private-address", facts), onDecision);
-      }
-      if (!route.ok) return this.#refused(door, route, onDecision);
-      const place = { host: target.host, port: target.port, address: route.addresses[0]?.text };
-      const outcome: Pick<Decision, "outcome" | "code"> =
-        reportOnly && !isListed(this.policy, target)
-          ? { outcome: "reported", code: "not-listed" }
-          : { outcome: "allowed" };
-      this.#report({ door, ...outcome, ...place }, onDecision);
-      return route;
+      const name = judgeUrlName(this.policy, url, false);
+      const answer = name.ok && fixedAnswer(name.target);
+      return answer ? judgeAnswer(name, answer, PLAIN) : name;
     } catch {
-      return this.#refused(door, refuse("internal-error"), onDecision);
+      return failClosed();
     }
-  }
-
-  async check(url: unknown, door: Door): Promise<Verdict> {
-    const route = await this.admit(url, door);
-    if (!route.ok) return route;
-    const { target, resolvedLocally } = route;
-    const addresses = route.addresses.map(({ text }) => text);
-    return { ok: true, url: canonicalUrl(target), host: target.host, port: target.port, addresses, resolvedLocally };
   }
 
   /** The floor as far as it goes without DNS. */
   prefloor(url: unknown, door: Door): Refusal | undefined {
-    try {
-      const readings = this.#floorReadings(url);
-      return Array.isArray(readings) ? undefined : this.#refused(door, readings);
-    } catch {
-      return this.refuse("internal-error", door);
-    }
+    const judgement = orFailClosed(() => prejudgeFloor(this.policy, url));
+    return judgement.ok ? undefined : this.report(judgement, door);
+  }
+
+  /** Holds `http://metadata/` and its like, for a door that sends no DNS query. */
+  bareMetadataName(url: unknown, door: Door): Refusal | undefined {
+    const record = orFailClosed(() => judgeShortMetadataName(this.policy, url));
+    return record && this.report(record, door);
   }
 
   /** The whole floor: why a URL is always blocked, or undefined if it is not. */
-  async floor(url: unknown, door: Door): Promise<Refusal | undefined> {
-    try {
-      const readings = this.#floorReadings(url);
-      if (!Array.isArray(readings)) return this.#refused(door, readings);
-      const judge = async (name: Reading) => floorOfAnswer(this.policy, await this.resolve(name), name.port);
-      const hit = worstHit(await Promise.all(readings.filter(isResolvable).map(judge)));
-      if (hit) return this.#refused(door, this.#floorRefusal(url, hit));
-      const target = readTarget(urlText(url) ?? "");
-      this.#report({
-        door,
-        outcome: "allowed",
-        ...(typeof target === "object" && { host: target.host, port: target.port }),
-      });
-      return undefined;
-    } catch {
-      return this.refuse("internal-error", door);
-    }
+  async floor(url: unknown, door: Door, { onDecision } = NO_OPTIONS): Promise<Refusal | undefined> {
+    const record = await this.#judgeFloor(url).catch(failClosed);
+    if (record) return this.report(record, door, onDecision);
+    const target = readTarget(urlText(url) ?? "");
+    const place = typeof target === "object" && { host: target.host, port: target.port };
+    this.#tell({ door, outcome: "allowed", ...place }, onDecision);
+    return undefined;
   }
 
   /** Reports a refusal that a door found by itself. */
   refuse(code: RefusalCode, door: Door, facts?: Facts): Refusal {
-    return this.#refused(door, refuse(code, facts));
+    return this.report(refuse(code, facts), door);
   }
 
-  #readAndJudgeName(url: unknown, waiveOnly: boolean): Target | RefusalRecord {
-    const text = urlText(url);
-    if (text === undefined) return refuse("invalid-url");
-    let target = readTarget(text);
-    if (typeof target === "string") return judgeFault(this.policy, text, target);
-    // Escaping can grow a character ninefold, and the URL that we hand on must pass this check again.
-    if (text.length * 9 > MAX_URL_LENGTH) {
-      const canonical = canonicalUrl(target);
-      if (canonical.length > MAX_URL_LENGTH) return refuse("url-too-long");
-      target = { ...target, canonical };
+  /** Tells the operator of a judgement, and gives what the door may use or pass on. */
+  report(judgement: RefusalRecord, door: Door, also?: AdmitOptions["onDecision"]): Refusal;
+  report<T extends Passed>(judgement: T | RefusalRecord, door: Door, also?: AdmitOptions["onDecision"]): T | Refusal;
+  report(judgement: Passed | RefusalRecord, door: Door, also?: AdmitOptions["onDecision"]): Passed | Refusal {
+    if (also || this.policy.onDecision) this.#tell(decisionOf(judgement, door), also);
+    if (judgement.ok) return judgement;
+    this.#onRefusal?.(judgement.refusal);
+    return judgement.refusal;
+  }
+
+  async #judge(
+    read: (waiveOnly: boolean) => JudgedName | RefusalRecord,
+    options: AdmitOptions,
+  ): Promise<Route | RefusalRecord> {
+    try {
+      const { reportOnly = false, isOwnListener, resolved, preferred, lookup } = ownProperties(options);
+      const name = read(reportOnly);
+      if (!name.ok) return name;
+      const answer =
+        fixedAnswer(name.target) ?? resolved?.answerFor(name.target) ?? (await this.resolve(name.target, lookup));
+      return judgeAnswer(name, withFirst(answer, preferred), { ...PLAIN, isOwnListener });
+    } catch {
+      return failClosed();
     }
-    return judgeName(this.policy, target, waiveOnly) ?? target;
   }
 
-  #floorReadings(url: unknown): Reading[] | RefusalRecord {
-    const text = urlText(url);
-    if (text === undefined) return refuse("invalid-url");
-    const fault = floorFault(text);
-    if (fault) return refuse(fault);
-    const readings = readingsOf(text);
-    const hits = readings.map((reading) => {
-      const answer = fixedAnswer(reading);
-      return floorOfHost(this.policy, reading) ?? (answer && floorOfAnswer(this.policy, answer, reading.port));
-    });
-    const hit = worstHit(hits);
-    return hit ? this.#floorRefusal(text, hit) : readings;
+  async #judgeFloor(url: unknown): Promise<RefusalRecord | undefined> {
+    const judgement = prejudgeFloor(this.policy, url);
+    if (!judgement.ok) return judgement;
+    const hits = judgement.names.map(async (name) => floorOfAnswer(this.policy, await this.resolve(name), name.port));
+    return refuseWorst(this.policy, url, await Promise.all(hits));
   }
 
-  #floorRefusal(url: unknown, hit: FloorHit): RefusalRecord {
-    const target = readTarget(urlText(url) ?? "");
-    return typeof target === "string"
-      ? refuse(hit.code, { address: hit.address })
-      : refuseByFloor(this.policy, target, hit);
-  }
-
-  #refused(door: Door, { refusal, host, port, address }: RefusalRecord, also?: AdmitOptions["onDecision"]): Refusal {
-    this.#report({ door, outcome: "refused", code: refusal.code, host, port, address }, also);
-    this.#onRefusal?.(refusal);
-    return refusal;
-  }
-
-  #report(decision: Decision, also?: AdmitOptions["onDecision"]): void {
+  #tell(decision: Decision, also: AdmitOptions["onDecision"]): void {
     callSafely(also, decision);
     callSafely(this.policy.onDecision, decision);
   }

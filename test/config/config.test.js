@@ -1,7 +1,8 @@
-import { readFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { loadGate, SETTING_KEYS } from "../../src/config/load.js";
+import { loadGate } from "../../src/config/load.js";
+import { SETTING_KEYS } from "../../src/config/settings.js";
 import { ConfigError } from "../../src/index.js";
 import { samehost, tempFile } from "../support/cli.js";
 
@@ -98,7 +99,7 @@ test.each([
   ["p.yaml", "deny: []\n---\ndeny: [a.example]", /one document/],
   ["p.yaml", "deny: [!env a]", /line 1/],
   ["p.yaml", 'upstreamProxy: "http://u:SECRET@p', /line 1/],
-  ["p.yaml", "upstreamProxy: socks5://u:SECRET@p", /upstreamProxy: .*SOCKS/],
+  ["p.yaml", "upstreamProxy: socks4://u:SECRET@p", /upstreamProxy: .*socks5/],
   ["p.yaml", "resolver: x", /Did you mean "resolve"/],
   ["p.yaml", "- deny", /must be an object/],
   ["p.yaml", "# nothing yet", /is empty/],
@@ -143,9 +144,14 @@ test("a file in the working directory is not picked up", async () => {
 
 test("the JSON Schema has the keys that a file may have, and its examples load", () => {
   const { properties, $defs } = JSON.parse(readFileSync(new URL("../../config.schema.json", import.meta.url), "utf8"));
-  expect(Object.keys(properties).sort()).toEqual([...SETTING_KEYS, "$schema", "clients"].sort());
+  expect(
+    Object.keys(properties)
+      .filter((key) => key !== "proxy")
+      .sort(),
+  ).toEqual([...SETTING_KEYS, "$schema", "clients"].sort());
   for (const key of SETTING_KEYS) {
     const file = tempFile("p.json", JSON.stringify({ [key]: $defs[key].examples[0] }));
+    writeFileSync(join(dirname(file), "hosts.txt"), "a.example");
     expect(() => load({ config: [file] })).not.toThrow();
   }
 });

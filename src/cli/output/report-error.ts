@@ -17,6 +17,10 @@ export function reportError(error: unknown): number {
     process.stderr.write(`${describeRefusal(refusal, process.stderr)}\n`);
     return EXIT.refused;
   }
-  process.stderr.write(`samehost: ${printable(reasonOf(error))}\n`);
-  return error instanceof ConfigError || error instanceof UsageError ? EXIT.usage : EXIT.failed;
+  const reason = printable(reasonOf(error));
+  // Each line of a `ConfigError` is a fault of its own.
+  process.stderr.write(
+    `samehost: ${error instanceof ConfigError ? reason.replaceAll("\n", "\nsamehost: ") : reason}\n`,
+  );
+  return findCause(error, ConfigError) || error instanceof UsageError ? EXIT.usage : EXIT.failed;
 }

@@ -7,8 +7,8 @@ import type { Access, NamedClient } from "../../doors/proxy/admission/access.js"
 import { readClients, readPasswords } from "../../doors/proxy/admission/clients.js";
 import { codeOf } from "../../gate/dial/connect-error.js";
 import { decodeText } from "../encoding.js";
-import type { Layer } from "../layers.js";
-import { type Config, gateOfLayers, SETTING_KEYS } from "../load.js";
+import { type Config, clientLayer, gateOfLayers } from "../load.js";
+import { SETTING_KEYS } from "../settings.js";
 
 // No error repeats its value, which may be a password under the wrong key.
 const PASSWORD_SOURCES: Readonly<Record<string, (value: string, configPath: string) => string>> = {
@@ -34,23 +34,24 @@ function expectClientKeys(entry: unknown): Record<string, unknown> {
   if (isRecord(entry) && Object.keys(entry).some((key) => nearestName(key, CLIENT_KEYS) === undefined)) {
     throw new ConfigError(`has an unknown key. Put quotes round a password, and use only: ${CLIENT_KEYS.join(", ")}.`);
   }
-  return expectKeys(entry ?? {}, CLIENT_KEYS, "client");
+  return expectKeys((entry ?? {}) as unknown, CLIENT_KEYS, "client");
 }
 
-function readClient(entry: unknown, { layers, path = "" }: Config): Omit<NamedClient, "name"> {
+function readClient(entry: unknown, name: string, config: Config): Omit<NamedClient, "name"> {
+  const { layers, path = "" } = config;
   const given = expectClientKeys(entry);
   const [source, another] = Object.entries(PASSWORD_SOURCES).filter(([key]) => key in given);
   if (!source || another) throw new ConfigError(`needs exactly one of: ${PASSWORD_KEYS.join(", ")}.`);
   const [passwordKey, passwordOf] = source;
   const { [passwordKey]: passwords, ...settings } = given;
   const digests = within(passwordKey, () => readPasswords(passwords, (value) => passwordOf(value, path)));
-  // A client inherits the proxy's restrictions and its way to the network, but no leave to reach a private host.
-  const own: Layer = { source: "file", settings: { allowPrivate: false, ...settings }, placeOf: (key) => key };
+  // A client inherits the proxy's restrictions and its way to the network, but no permission to reach a private host.
+  const own = clientLayer(config, name, { allowPrivate: false, ...settings });
   return { digests, gate: gateOfLayers([...layers, own], { longLived: true }) };
 }
 
 export function accessOf(config: Config, allowAnonymous: boolean | undefined): Access {
   const gate = gateOfLayers(config.layers, { longLived: true });
-  const read = () => readClients(config.clients, (entry) => readClient(entry, config));
+  const read = () => readClients(config.clients, (entry, name) => readClient(entry, name, config));
   return { gate, clients: within(`${config.path}: clients`, read), allowAnonymous };
 }

@@ -1,6 +1,6 @@
 import type { Ip } from "./ip.js";
 import { cidr, contains, inAny, type Range } from "./range.js";
-import { embeddedIpv4 } from "./wrapped.js";
+import { embeddedIpv4s } from "./wrapped.js";
 
 // An asterisk marks an endpoint that is known from third-party code, not from the provider's documentation.
 const KNOWN_ENDPOINTS = [
@@ -41,10 +41,15 @@ export function isMetadataName(name: string): boolean {
   return METADATA_NAMES.includes(name);
 }
 
+/** Google's and AWS's search domains complete these to metadata names. Elsewhere they may be ordinary hosts. */
+export function isShortMetadataName(name: string): boolean {
+  return name === "metadata" || name === "instance-data";
+}
+
 export function isKnownEndpoint(ip: Ip): boolean {
-  return inAny(KNOWN_ENDPOINTS, embeddedIpv4(ip) ?? ip);
+  return inAny(KNOWN_ENDPOINTS, ip) || embeddedIpv4s(ip).some(isKnownEndpoint);
 }
 
 export function isIpv4LinkLocal(ip: Ip): boolean {
-  return contains(IPV4_LINK_LOCAL, embeddedIpv4(ip) ?? ip);
+  return contains(IPV4_LINK_LOCAL, ip) || embeddedIpv4s(ip).some(isIpv4LinkLocal);
 }

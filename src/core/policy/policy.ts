@@ -1,75 +1,66 @@
-import { ConfigError } from "../errors.js";
-import { type PrivateRules, readAllowPrivate, readDeny, readFakeIpRanges, readOnly } from "../rules/lists.js";
-import type { RuleSet } from "../rules/rule-set.js";
-import type { Target } from "../url/target.js";
-import { expectKeys, LONGEST_TIMER_MS, readBoolean, readFunction, readInteger, within } from "../validate.js";
+import { RuleIndex } from "../rules/rule-index.js";
+import { RuleSet } from "../rules/rule-set.js";
+import { readNoProxy, type SkipsProxy } from "./no-proxy.js";
 import type { GuardOptions, OptionName } from "./options.js";
-import type { Spelling } from "./spelling.js";
-import { type Environment, readNoProxy, readUpstreamProxy, type UpstreamProxies } from "./upstream.js";
+import type { CompiledOptions } from "./read-options.js";
+import type { PrivateRules } from "./read-rules.js";
+import { type Environment, findVariable, NO_PROXIES, readUpstreamProxy, type UpstreamProxies } from "./upstream.js";
 
-/** Options, checked and indexed. It shares nothing with the object that it was read from. */
+/** Writes a setting with its value for a hint, ready to paste where the operator makes that setting. */
+export type Phrase = (
+  option: Exclude<OptionName, "resolver" | "onDecision">,
+  value: true | number | readonly (string | number)[],
+) => string;
+
+/** Options, checked and indexed. Changing the objects that they were read from changes nothing here. */
 export interface Policy {
   readonly allowPrivate: PrivateRules;
   readonly only: RuleSet | undefined;
   readonly deny: RuleSet;
+  /** Whether a tunnel's TLS server name could matter. */
+  readonly hasNameRules: boolean;
   readonly ports: ReadonlySet<number> | undefined;
   readonly fakeIpRanges: RuleSet;
   readonly upstreamProxy: UpstreamProxies;
-  readonly skipsProxy: (target: Target) => boolean;
+  readonly skipsProxy: SkipsProxy;
   readonly proxyResolves: boolean;
   readonly resolver: GuardOptions["resolver"];
   readonly dnsTimeoutMs: number;
   readonly onDecision: GuardOptions["onDecision"];
-  readonly spelling: Spelling;
+  readonly phrase: Phrase;
 }
 
 export interface PolicyContext {
   /** Read only if `upstreamProxy` is `"env"`. */
   readonly environment: Environment;
-  readonly spelling?: Spelling;
-  /** What an error calls an option, where that is not its key. */
-  readonly placeOf?: (option: OptionName) => string;
+  /** What `upstreamProxy` is if no source sets it. */
+  readonly upstreamProxy: "env" | "none";
+  readonly phrase: Phrase;
 }
 
-export const OPTION_NAMES: readonly OptionName[] = [
-  "allowPrivate",
-  "only",
-  "deny",
-  "ports",
-  "fakeIpRanges",
-  "upstreamProxy",
-  "noProxy",
-  "proxyResolves",
-  "resolver",
-  "dnsTimeoutMs",
-  "onDecision",
-];
+export const DEFAULT_DNS_TIMEOUT_MS = 5000;
 
-const DEFAULT_DNS_TIMEOUT_MS = 5000;
-
-function readPorts(value: unknown): Set<number> | undefined {
-  if (value === undefined) return undefined;
-  if (!Array.isArray(value)) throw new ConfigError("must be a list of numbers, such as [80, 443].");
-  return new Set(Array.from(value, (port: unknown) => within("each port", () => readInteger(port, 1, 65_535))));
-}
-
-export function compilePolicy(options: unknown, { environment, spelling, placeOf }: PolicyContext): Policy {
-  const given = expectKeys(options, OPTION_NAMES);
-  const read = <T>(option: OptionName, reader: (value: unknown) => T): T =>
-    within(placeOf?.(option) ?? option, () => reader(given[option]));
-  const proxyVariables = given.upstreamProxy === "env" ? environment : {};
+/** The policy of several sources, weakest first. The strongest that sets an option decides it, but `deny` adds up. */
+export function policyOf(sources: readonly CompiledOptions[], context: PolicyContext): Policy {
+  const strongest = <Name extends keyof CompiledOptions>(name: Name): CompiledOptions[Name] | undefined =>
+    sources.findLast((source) => source[name] !== undefined)?.[name];
+  const only = strongest("only");
+  const deny = new RuleSet([...new Set(sources.flatMap((source) => source.deny?.lists ?? []))]);
+  const upstream = strongest("upstreamProxy") ?? (context.upstreamProxy === "env" ? "env" : NO_PROXIES);
+  const variables = upstream === "env" ? context.environment : {};
   return Object.freeze({
-    allowPrivate: read("allowPrivate", readAllowPrivate),
-    only: read("only", readOnly),
-    deny: read("deny", readDeny),
-    ports: read("ports", readPorts),
-    fakeIpRanges: read("fakeIpRanges", readFakeIpRanges),
-    upstreamProxy: read("upstreamProxy", (value) => readUpstreamProxy(value, proxyVariables)),
-    skipsProxy: read("noProxy", (value) => readNoProxy(value, proxyVariables)),
-    proxyResolves: read("proxyResolves", (value = false) => readBoolean(value)),
-    resolver: read("resolver", readFunction<Policy["resolver"]>),
-    dnsTimeoutMs: read("dnsTimeoutMs", (value = DEFAULT_DNS_TIMEOUT_MS) => readInteger(value, 1, LONGEST_TIMER_MS)),
-    onDecision: read("onDecision", readFunction<Policy["onDecision"]>),
-    spelling: spelling ?? (() => "option" as const),
+    allowPrivate: strongest("allowPrivate") ?? { all: false, rules: new RuleSet(), linkLocal: new RuleIndex() },
+    only,
+    deny,
+    hasNameRules: deny.hasNames || (only?.hasNames ?? false),
+    ports: strongest("ports"),
+    fakeIpRanges: strongest("fakeIpRanges") ?? new RuleSet(),
+    upstreamProxy: upstream === "env" ? readUpstreamProxy(upstream, variables) : upstream,
+    skipsProxy: strongest("noProxy") ?? readNoProxy(findVariable(variables, "no_proxy")?.[1] ?? ""),
+    proxyResolves: strongest("proxyResolves") ?? false,
+    resolver: strongest("resolver"),
+    dnsTimeoutMs: strongest("dnsTimeoutMs") ?? DEFAULT_DNS_TIMEOUT_MS,
+    onDecision: strongest("onDecision"),
+    phrase: context.phrase,
   });
 }

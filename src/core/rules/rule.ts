@@ -2,27 +2,31 @@ import { formatIp } from "../address/ip.js";
 import { formatRange, parseRange, type Range, rangeAround } from "../address/range.js";
 import { unwrapRange } from "../address/wrapped.js";
 import { ConfigError } from "../errors.js";
-import { readHostAsBrowser } from "../url/host.js";
+import { bracketed, readHostAsBrowser } from "../url/host.js";
 import { defaultPort, parsePort, schemeOf, splitHostPort, upTo } from "../url/text.js";
 import { quoted } from "../validate.js";
 
-interface NameRule {
-  readonly name: string;
-  readonly itself: boolean;
-  readonly subdomains: boolean;
-}
+/** Which names a rule covers: its own, those under it, or both. */
+export type Reach = "exact" | "subdomains" | "domain";
 
-export type Rule = (NameRule | { readonly range: Range }) & {
+export type Rule = (
+  | { readonly name: string; readonly reach: Reach }
+  | { readonly name: undefined; readonly range: Range }
+) & {
   /** Undefined for every port. */
   readonly port: number | undefined;
   /** Whether the port came from an origin's scheme and was not written. */
-  readonly portImplied?: boolean;
+  readonly portImplied: boolean;
 };
 
-const FORMS = 'Write a rule as "example.com", "*.example.com", "localhost:3000", "10.1.2.3" or "10.1.0.0/16".';
+export const rangeRule = (range: Range, port?: number): Rule => ({ name: undefined, range, port, portImplied: false });
+
+const FORMS =
+  'Write a rule as "example.com", "exact:example.com", "*.example.com", "localhost:3000", "10.1.2.3" or "10.1.0.0/16".';
 
 /** An address or a CIDR block, or undefined if the text does not start with an address. */
 export function readRange(text: string): Range | undefined {
+  if (!/^\d|:/.test(text)) return undefined;
   const parsed = parseRange(text);
   if (parsed?.exact) {
     const range = unwrapRange(parsed.range);
@@ -43,31 +47,52 @@ export function readRange(text: string): Range | undefined {
   );
 }
 
-function explainWildcard(text: string): never {
+/** The CIDR block that a pattern such as `10.1.*` stands for. */
+export function blockOfWildcard(text: string): string | undefined {
   const octets = /^((?:\d{1,3}\.){1,3})\*(?:\.\*){0,2}$/.exec(text)?.[1]?.split(".").slice(0, -1);
-  const block = octets && `${[...octets, 0, 0, 0].slice(0, 4).join(".")}/${octets.length * 8}`;
+  return octets && `${[...octets, 0, 0, 0].slice(0, 4).join(".")}/${octets.length * 8}`;
+}
+
+function explainWildcard(text: string): never {
+  const block = blockOfWildcard(text);
   if (block) throw new ConfigError(`${quoted(text)}: an address takes no wildcard. Write "${block}".`);
   throw new ConfigError(`${quoted(text)}: a wildcard stands only at the start of a name, as in "*.example.com".`);
 }
 
-function readHostRule(text: string, port: number | undefined): Rule {
-  const wildcard = text.startsWith("*.");
-  const hostText = wildcard ? text.slice(2) : text;
+function readHostRule(text: string, port: number | undefined, portImplied: boolean): Rule {
+  const prefix = text.startsWith("*.") ? "*." : text.startsWith(".") ? "." : "";
+  const hostText = text.slice(prefix.length);
   if (hostText.includes("*")) explainWildcard(text);
   const host = readHostAsBrowser(hostText);
-  if (typeof host === "string" || (wildcard && host.ip !== undefined)) {
-    const undotted = text.startsWith(".") ? readHostAsBrowser(text.slice(1)) : "";
-    const advice =
-      typeof undotted === "string" ? FORMS : `Write "${undotted.host}", or "*.${undotted.host}" for subdomains only.`;
-    throw new ConfigError(`${quoted(text)} is neither a host name nor a plain IP address. ${advice}`);
+  if (typeof host === "string" || (prefix && host.ip !== undefined)) {
+    throw new ConfigError(`${quoted(text)} is neither a host name nor a plain IP address. ${FORMS}`);
   }
-  if (host.ip !== undefined) return { range: unwrapRange(rangeAround(host.ip)), port };
-  return { name: host.host, itself: !wildcard, subdomains: wildcard || host.host.includes("."), port };
+  if (host.ip !== undefined) return { name: undefined, range: unwrapRange(rangeAround(host.ip)), port, portImplied };
+  const reach = prefix === "*." ? "subdomains" : prefix || host.host.includes(".") ? "domain" : "exact";
+  return { name: host.host, reach, port, portImplied };
+}
+
+const EXACT = "exact:";
+
+/** The narrowest rule for a host. An address or a single label has no subdomains to leave out. */
+export function exactRule(host: string, port: number | undefined): string {
+  const hasSubdomains = host.includes(".") && !readRange(host);
+  return `${hasSubdomains ? EXACT : ""}${bracketed(host)}${port === undefined ? "" : `:${port}`}`;
 }
 
 export function readRule(text: string): Rule {
+  // "exact:3000" is a host called "exact", on that port.
+  if (!/^exact:(?!\d+$)/i.test(text)) return readPlainRule(text);
+  const rest = text.slice(EXACT.length);
+  const rule = readPlainRule(rest);
+  const isOneHost = rule.name === undefined ? rule.range.first === rule.range.last : !/(?:^|\/)\*?\./.test(rest);
+  if (!isOneHost) throw new ConfigError(`${quoted(text)}: "exact:" takes one host, as in "exact:example.com".`);
+  return rule.name === undefined ? rule : { ...rule, reach: "exact" };
+}
+
+function readPlainRule(text: string): Rule {
   const range = readRange(text);
-  if (range) return { range, port: undefined };
+  if (range) return rangeRule(range);
 
   const scheme = text.includes("://") ? schemeOf(text) : undefined;
   const impliedPort = scheme === undefined ? undefined : defaultPort(scheme);
@@ -82,12 +107,12 @@ export function readRule(text: string): Rule {
   }
 
   const [hostText, portText] = splitHostPort(authority);
-  if (hostText === authority) return { ...readHostRule(hostText, impliedPort), portImplied: true };
+  if (hostText === authority) return readHostRule(hostText, impliedPort, true);
   const port = parsePort(portText);
   if (port === undefined) {
     throw new ConfigError(
       `${quoted(authority)} needs one port from 1 to 65535, as in "localhost:3000" or "[::1]:8080".`,
     );
   }
-  return readHostRule(hostText, port);
+  return readHostRule(hostText, port, false);
 }

@@ -6,11 +6,14 @@ import { urlText } from "./text.js";
 /**
  * What is wrong with a URL's spelling, or undefined if every client reads the same host from it. With `floor`, only
  * the faults that can move the host count. This says nothing on whether the host is safe.
+ *
+ * @example
+ * authorityAmbiguity("http://127.1/"); // "non-canonical-ip"
  */
 export function authorityAmbiguity(url: string | URL, options?: { floor?: boolean }): AmbiguityCode | undefined {
   const text = urlText(url);
   if (text === undefined) return "invalid-url";
-  if (options?.floor) return floorFault(text);
+  if (options && Object.hasOwn(options, "floor") && options.floor) return floorFault(text);
   const target = readTarget(text);
   return typeof target === "string" ? target : undefined;
 }

@@ -1,4 +1,3 @@
-import { parseIpv4 } from "../address/ip.js";
 import { type AmbiguityCode, hostMovingFault, MAX_NAME_LENGTH, MAX_URL_LENGTH } from "./faults.js";
 import { bracketed, type Host, readHost } from "./host.js";
 import { canonicalResource } from "./resource.js";
@@ -6,44 +5,40 @@ import { defaultPort, parsePort, schemeOf, splitHostPort, upTo } from "./text.js
 
 export type Scheme = "http" | "https";
 
-/** A URL that has only one reading. */
-export interface Target extends Host {
+/** Exists only as a type. An object literal or a spread cannot have a protected member, so neither is a `Target`. */
+declare class ReadStrictly {
+  protected readonly isRead: true;
+}
+
+/** A URL or an endpoint that has only one reading. Only this file makes one. */
+export interface Target extends Host, ReadStrictly {
   readonly scheme: Scheme;
   readonly port: number;
+  /** Set where the question is about the name, and `port` is only one of those that are tried. */
+  readonly isAnyPort: boolean;
   /** Path, query and fragment as written. They may hold secrets, so never log them. */
   readonly resource: string;
-  /** The result of `canonicalUrl`, if it has had to be worked out already. */
-  readonly canonical?: string;
+}
+
+function targetOf(scheme: Scheme, { host, ip, rooted }: Host, port: number, resource: string, isAnyPort = false) {
+  return { scheme, host, ip, rooted, port, isAnyPort, resource } as Target;
 }
 
 // Lower-case ASCII labels, the last of which starts with a letter, and no port: nearly every real URL.
 const PLAIN_ORIGIN =
   /https?:\/\/(?:(?!xn--)[a-z0-9_-]{1,63}\.)*(?!xn--)[a-z][a-z0-9_-]{0,62}(?=$|[/?#][^\0-\x1f\x7f]*$)/y;
-// Most of the rest: a service on an IPv4 address.
-const PLAIN_ADDRESS = /^(https?):\/\/([0-9.]{7,15}):([1-9][0-9]{0,4})([/?#][^\0-\x1f\x7f]*)?$/;
 
-function readPlainAddress(url: string): Target | undefined {
-  const match = PLAIN_ADDRESS.exec(url);
-  if (!match) return undefined;
-  const host = match[2] as string;
-  const ip = parseIpv4(host);
-  const port = Number(match[3]);
-  if (ip === undefined || port > 65_535) return undefined;
-  return { scheme: match[1] as Scheme, host, ip, rooted: false, port, resource: match[4] ?? "" };
-}
-
-/** A shortcut for the commonest shapes of URL. Where it gives a target, `readAnyTarget` gives the same one. */
+/** A shortcut for the commonest shape of URL. Where it gives a target, `readAnyTarget` gives the same one. */
 export function readPlainTarget(url: string): Target | undefined {
   if (url.length > MAX_URL_LENGTH) return undefined;
   PLAIN_ORIGIN.lastIndex = 0;
-  if (!PLAIN_ORIGIN.test(url)) return readPlainAddress(url);
+  if (!PLAIN_ORIGIN.test(url)) return undefined;
   const isHttps = url[4] === "s";
   const start = isHttps ? "https://".length : "http://".length;
   const end = PLAIN_ORIGIN.lastIndex;
   if (end - start > MAX_NAME_LENGTH) return undefined;
-  const scheme = isHttps ? "https" : "http";
-  const host = url.slice(start, end);
-  return { scheme, host, ip: undefined, rooted: false, port: isHttps ? 443 : 80, resource: url.slice(end) };
+  const host = { host: url.slice(start, end), ip: undefined, rooted: false };
+  return targetOf(isHttps ? "https" : "http", host, isHttps ? 443 : 80, url.slice(end));
 }
 
 /** The strict reading of a trimmed URL. */
@@ -62,14 +57,50 @@ export function readAnyTarget(url: string, readHostOf: typeof readHost = readHos
   const authority = upTo(afterScheme.slice(2), /[/?#]/);
   if (authority.includes("@")) return "userinfo";
   const [hostText, portText] = splitHostPort(authority);
+  const port = portText === "" ? defaultPort(scheme) : parsePort(portText);
+  return readPlace(scheme, hostText, port, afterScheme.slice(2 + authority.length), readHostOf);
+}
+
+function readPlace(
+  scheme: Scheme,
+  hostText: string,
+  port: number | undefined,
+  resource: string,
+  readHostOf: typeof readHost,
+): Target | AmbiguityCode {
   if (hostText.includes("%")) return "percent-encoded-host";
   if (/\p{White_Space}/u.test(hostText)) return "whitespace-in-host";
-  const port = portText === "" ? defaultPort(scheme) : parsePort(portText);
   if (port === undefined) return "invalid-port";
   const host = readHostOf(hostText);
-  if (typeof host === "string") return host;
-  const resource = afterScheme.slice(2 + authority.length);
-  return { scheme, host: host.host, ip: host.ip, rooted: host.rooted, port, resource };
+  return typeof host === "string" ? host : targetOf(scheme, host, port, resource);
+}
+
+/** A host and a port, as a client hands them over. */
+export interface Endpoint {
+  /** A name or an address. IPv6 may have brackets or not. */
+  readonly host: string;
+  readonly port: number | string;
+  /** Picks the upstream proxy. Default `https`, as for any tunnel. */
+  readonly scheme?: Scheme;
+}
+
+/** An endpoint's host as it would stand in a URL. */
+export const hostTextOf = ({ host }: Endpoint): string =>
+  host.includes(":") && !host.startsWith("[") ? `[${host}]` : host;
+
+export function readEndpoint(endpoint: Endpoint): Target | AmbiguityCode {
+  const { host, port, scheme } = endpoint;
+  if (typeof host !== "string") return "invalid-host";
+  if (host.length > MAX_URL_LENGTH) return "url-too-long";
+  if (/[\0-\x1f\x7f]/.test(host)) return "control-character";
+  if (host.includes("\\")) return "backslash-in-authority";
+  if (host.includes("@")) return "userinfo";
+  return readPlace(scheme === "http" ? scheme : "https", hostTextOf(endpoint), parsePort(String(port)), "", readHost);
+}
+
+/** One of the ports on which a name is tried. */
+export function onTrialPort(name: Host, port: number): Target {
+  return targetOf(port === 80 ? "http" : "https", name, port, "", true);
 }
 
 /** What a `Host` header should say. */
@@ -78,5 +109,5 @@ export function authorityOf({ scheme, host, rooted, port }: Target): string {
 }
 
 export function canonicalUrl(target: Target): string {
-  return target.canonical ?? `${target.scheme}://${authorityOf(target)}${canonicalResource(target.resource)}`;
+  return `${target.scheme}://${authorityOf(target)}${canonicalResource(target.resource)}`;
 }

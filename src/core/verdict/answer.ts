@@ -10,7 +10,7 @@ export interface Address {
 /** What is known of a host's addresses. A partly unreadable answer has both addresses and a failure. */
 export interface Answer {
   readonly addresses: readonly Address[];
-  readonly failure?: "dns-failed" | "dns-timeout";
+  readonly failure?: "dns-failed" | "dns-timeout" | undefined;
 }
 
 export function readAddress(text: unknown): Address | undefined {
@@ -24,13 +24,19 @@ export function readAnswer(answer: unknown): Answer {
   const entries = Array.isArray(answer) ? [...new Set<unknown>(answer)] : [];
   const addresses = entries.map(readAddress).filter((address) => address !== undefined);
   const isWhole = addresses.length > 0 && addresses.length === entries.length;
-  return isWhole ? { addresses } : { addresses, failure: "dns-failed" };
+  return { addresses, failure: isWhole ? undefined : "dns-failed" };
 }
 
 const LOOPBACK_ANSWER = readAnswer(["127.0.0.1", "::1"]);
 
 /** The answer for a literal or a localhost name (RFC 6761), which need no DNS. */
 export function fixedAnswer({ host, ip }: { host: string; ip: Ip | undefined }): Answer | undefined {
-  if (ip !== undefined) return { addresses: [{ ip, text: host }] };
+  if (ip !== undefined) return { addresses: [{ ip, text: host }], failure: undefined };
   return isLocalhost(host) ? LOOPBACK_ANSWER : undefined;
+}
+
+/** The same answer, with that address first if it has it. */
+export function withFirst(answer: Answer, first: Ip | undefined): Answer {
+  if (first === undefined) return answer;
+  return { ...answer, addresses: answer.addresses.toSorted((a, b) => Number(b.ip === first) - Number(a.ip === first)) };
 }

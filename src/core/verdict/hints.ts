@@ -3,32 +3,27 @@ import { contains, formatRange } from "../address/range.js";
 import { KNOWN_FAKE_IP_POOLS } from "../address/special.js";
 import { unwrap } from "../address/wrapped.js";
 import type { Policy } from "../policy/policy.js";
-import { type Setting, spell } from "../policy/spelling.js";
-import { bracketed, isInternalName } from "../url/host.js";
+import { exactRule } from "../rules/rule.js";
+import { isInternalName } from "../url/host.js";
 import type { Target } from "../url/target.js";
+import { namedPort } from "./refusal.js";
 
 const UNJUDGED = "The real address then goes unjudged, even if it is a metadata endpoint.";
 
 export const OWN_LISTENER_HINT = "The proxy itself listens there, so no setting allows it.";
 
-function setting(policy: Policy, name: Setting, value: Parameters<typeof spell>[2]): string {
-  return spell(policy.spelling(name), name, value);
-}
-
-const ruleFor = ({ host, port }: Target): string => `${bracketed(host)}:${port}`;
-
 export function allowHint(policy: Policy, list: "allowPrivate" | "only", target: Target): string {
-  return `To allow it, add ${setting(policy, list, [ruleFor(target)])}`;
+  return `To allow it, add ${policy.phrase(list, [exactRule(target.host, namedPort(target))])}`;
 }
 
 export function portHint(policy: Policy, target: Target): string {
-  return `To allow it, add ${setting(policy, "ports", [target.port])}`;
+  return `To allow it, add ${policy.phrase("ports", [target.port])}`;
 }
 
 /** Only a rule for the address itself lifts the floor, and the requester is not told what a name resolved to. */
 export function linkLocalHint(policy: Policy, target: Target): string {
   if (target.ip !== undefined) return allowHint(policy, "allowPrivate", target);
-  const rule = setting(policy, "allowPrivate", [`ADDRESS:${target.port}`]);
+  const rule = policy.phrase("allowPrivate", [exactRule("ADDRESS", namedPort(target))]);
   return `If this is a container's host, add ${rule} with the link-local address that the name resolves to.`;
 }
 
@@ -38,14 +33,18 @@ export function privateHint(policy: Policy, target: Target, refused: readonly Ip
   if (target.ip !== undefined || isInternalName(target.host) || pools.length === 0 || pools.length < refused.length) {
     return allowHint(policy, "allowPrivate", target);
   }
-  const ranges = setting(policy, "fakeIpRanges", [...new Set(pools)].map(formatRange));
+  const ranges = policy.phrase("fakeIpRanges", [...new Set(pools)].map(formatRange));
   return `This looks like a fake-IP VPN (Clash, mihomo, Surge, sing-box). If you run one, add ${ranges}. ${UNJUDGED}`;
 }
 
 export function proxyResolvesHint(policy: Policy): string {
-  return `If the upstream proxy should resolve names, set ${setting(policy, "proxyResolves", true)}. ${UNJUDGED}`;
+  return `If the upstream proxy should resolve names, set ${policy.phrase("proxyResolves", true)}. ${UNJUDGED}`;
 }
 
 export function timeoutHint(policy: Policy): string {
-  return `If the resolver is only slow, set ${setting(policy, "dnsTimeoutMs", policy.dnsTimeoutMs * 2)}`;
+  return `If the resolver is only slow, set ${policy.phrase("dnsTimeoutMs", policy.dnsTimeoutMs * 2)}`;
+}
+
+export function shortNameHint(policy: Policy, { host, port }: { host: string; port: number | undefined }): string {
+  return `If "${host}" is a host of your own, add ${policy.phrase("allowPrivate", [exactRule(host, port)])}`;
 }

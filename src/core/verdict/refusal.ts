@@ -1,15 +1,19 @@
+import type { RuleMatch } from "../rules/rule-set.js";
 import type { AmbiguityCode } from "../url/faults.js";
 import { bracketed } from "../url/host.js";
 
 type DestinationCode =
   "metadata" | "denied" | "not-listed" | "port-not-allowed" | "dns-failed" | "dns-timeout" | "private-address";
 
+/** Why a request was refused. Later releases may add codes, so treat an unknown one as a refusal. */
 export type RefusalCode = AmbiguityCode | DestinationCode | "unix-socket" | "internal-error";
 
+/** What a refused requester may be told. It holds no URL, no resolved address and no rule. */
 export interface Refusal {
   ok: false;
   code: RefusalCode;
   message: string;
+  /** The narrowest setting that would allow the request, if there is one. */
   hint?: string;
 }
 
@@ -46,21 +50,28 @@ export function isRefusalCode(code: unknown): boolean {
 export interface RefusalRecord {
   readonly ok: false;
   readonly refusal: Refusal;
-  readonly host?: string;
-  readonly port?: number;
-  readonly address?: string;
+  readonly host: string | undefined;
+  readonly port: number | undefined;
+  readonly address: string | undefined;
+  readonly rule: RuleMatch | undefined;
 }
 
 export interface Facts {
   /** Given only where the URL has one reading. */
-  readonly at?: { readonly host: string; readonly port: number };
+  readonly at?: { readonly host: string; readonly port: number; readonly isAnyPort?: boolean };
   readonly address?: string;
+  readonly rule?: RuleMatch;
   readonly hint?: string;
 }
 
-export function refuse(code: RefusalCode, { at, address, hint }: Facts = {}): RefusalRecord {
-  const subject = at ? `${bracketed(at.host)}:${at.port}` : code === "unix-socket" ? "The request" : "The URL";
+/** The port that a message, a hint or a decision names. */
+export const namedPort = (at: NonNullable<Facts["at"]>): number | undefined => (at.isAnyPort ? undefined : at.port);
+
+export function refuse(code: RefusalCode, { at, address, rule, hint }: Facts = {}): RefusalRecord {
+  const port = at && namedPort(at);
+  const place = at && `${bracketed(at.host)}${port === undefined ? "" : `:${port}`}`;
+  const subject = place ?? (code === "unix-socket" ? "The request" : "The URL");
   const refusal: Refusal = { ok: false, code, message: `${subject} ${REASONS[code]}.` };
   if (hint !== undefined) refusal.hint = hint;
-  return { ok: false, refusal, host: at?.host, port: at?.port, address };
+  return { ok: false, refusal, host: at?.host, port, address, rule };
 }

@@ -1,5 +1,6 @@
 import { ConfigError, RefusedError } from "../../core/errors.js";
 import { expectKeys, within } from "../../core/validate.js";
+import type { Side } from "../../core/verdict/side.js";
 import { type Guard, gateOf } from "../../guard.js";
 import type { BrowserOf, DriverPage, LaunchOptionsOf } from "./driver.js";
 import { HeldBrowser } from "./held-browser.js";
@@ -7,7 +8,7 @@ import { expectObject } from "./options.js";
 import { type PlaywrightLauncher, readPlaywrightLaunch, startPlaywright } from "./playwright.js";
 import { type PuppeteerLauncher, readPuppeteerLaunch, startPuppeteer } from "./puppeteer.js";
 import { guardRemotePage } from "./remote-page.js";
-import { chooseSide, type Side } from "./route.js";
+import { chooseSide } from "./route.js";
 import { closePage } from "./visit.js";
 
 type Driver = PlaywrightLauncher | PuppeteerLauncher;
@@ -41,8 +42,7 @@ export function createHybridBrowser<Of extends Driver>(
   driver: Of,
   options: HybridOptions<Of>,
 ): HybridBrowser<PageOf<BrowserOf<Of>>> {
-  expectKeys(options, ["guard", "connect", "launchOptions"]);
-  const { guard, connect, launchOptions = {} } = options;
+  const { guard, connect, launchOptions = {} } = expectKeys(options, ["guard", "connect", "launchOptions"]);
   const gate = gateOf(guard);
   if (typeof connect !== "function") {
     throw new ConfigError("connect: must be a function, such as () => chromium.connectOverCDP(endpoint).");

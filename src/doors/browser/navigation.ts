@@ -2,7 +2,6 @@
 
 import { RefusedError } from "../../core/errors.js";
 import { readTarget } from "../../core/url/target.js";
-import { judgeFault } from "../../core/verdict/judge.js";
 import type { Refusal } from "../../core/verdict/refusal.js";
 import { type Completion, destinationOf } from "./destination.js";
 import { type DriverPage, type DriverResponse, replaceGoto } from "./driver.js";
@@ -28,11 +27,12 @@ function recordRefusals({ gate, watchers }: Egress) {
     of(url: string): Refusal | undefined {
       const [, origin] = /^(?:view-source:)?(https?:\/\/[^/]*)/.exec(url) ?? [];
       if (origin === undefined) return undefined;
-      const target = readTarget(origin.replace(/\/\/.*@/, "//"));
+      const requested = origin.replace(/\/\/.*@/, "//");
+      const target = readTarget(requested);
+      if (typeof target === "object") return refusals.get(placeOf(target));
       // The proxy refuses a host that it cannot read, but has no name to report that under.
-      return typeof target === "string"
-        ? judgeFault(gate.policy, origin, target).refusal
-        : refusals.get(placeOf(target));
+      const judgement = gate.prejudge(requested);
+      return judgement.ok ? undefined : judgement.refusal;
     },
   };
 }

@@ -1,6 +1,7 @@
 import { ConfigError } from "../../core/errors.js";
-import { OPTION_NAMES } from "../../core/policy/policy.js";
-import { isRecord } from "../../core/validate.js";
+import { refuseMisplacedPolicy } from "../../core/policy/misplaced.js";
+import { OPTION_NAMES } from "../../core/policy/read-options.js";
+import { isRecord, ownProperties, rejectInherited } from "../../core/validate.js";
 import type { Gate } from "../../gate/gate.js";
 import { type Guard, gateOf } from "../../guard.js";
 import type { Options } from "./driver.js";
@@ -18,9 +19,12 @@ export interface Launch {
 export const canSandbox = (): boolean => process.getuid?.() !== 0;
 
 export function expectObject(options: unknown): Options {
-  if (isRecord(options)) return options;
-  throw new ConfigError("The options must be an object, such as { guard, headless: true }.");
+  if (!isRecord(options)) throw new ConfigError("The options must be an object, such as { guard, headless: true }.");
+  rejectInherited(options, ["guard", ...OPTION_NAMES]);
+  return ownProperties(options);
 }
+
+export const GUARD_AT_LAUNCH = "{ guard: createGuard({ <option> }) } when you launch the browser";
 
 /** Throws a `ConfigError` for the first of the named options that is set. */
 export function refuseOptions(options: Options, reasons: Readonly<Record<string, string>>): void {
@@ -34,12 +38,10 @@ export function refuseOptions(options: Options, reasons: Readonly<Record<string,
 /** The checks that both drivers share. */
 export function readLaunch(given: Options): Launch {
   // The drivers ignore keys that they do not know, so a misplaced `deny` would do nothing, in silence.
-  if ("precheck" in given) throw new ConfigError("The guard goes among the options: { guard }.");
-  const misplaced = OPTION_NAMES.find((name) => given[name] !== undefined);
-  if (misplaced)
-    throw new ConfigError(`${misplaced}: belongs to the guard. Use { guard: createGuard({ ${misplaced} }) }.`);
-
-  const { guard, ...options } = given;
+  if (Object.hasOwn(given, "precheck")) throw new ConfigError("The guard goes among the options: { guard }.");
+  const { guard, ...rest } = given;
+  const options = ownProperties(rest);
+  refuseMisplacedPolicy(options, GUARD_AT_LAUNCH);
   checkSwitches(options);
   const args = [...((options.args ?? []) as string[])];
   const executablePath = options.executablePath || (options.channel ? undefined : findChromium());

@@ -5,13 +5,13 @@ import type { Refusal } from "../../core/verdict/refusal.js";
 import type { Gate } from "../../gate/gate.js";
 import { isBlank, isWeb } from "./destination.js";
 import { type DriverFrame, type DriverPage, type Goto, observe, replaceGoto } from "./driver.js";
-import { routeRemotely } from "./route.js";
+import { chooseSide } from "./route.js";
 import { closePage, visit } from "./visit.js";
 
 /** The browser has already read these URLs, so only their origins are in question. */
 async function refusalOfVisited(gate: Gate, urls: readonly string[]): Promise<Refusal | undefined> {
   const origins = new Set(urls.filter(isWeb).map((url) => (URL.canParse(url) ? new URL(url).origin : url)));
-  const routings = await Promise.all([...origins].map((origin) => routeRemotely(gate, origin)));
+  const routings = await Promise.all([...origins].map((origin) => chooseSide(gate, origin, true)));
   return routings.find((routing) => !routing.ok);
 }
 
@@ -46,7 +46,7 @@ export function guardRemotePage(gate: Gate, page: DriverPage): void {
     unguarded.set(frame, goto);
     return async (url, options) => {
       if (isBlank(String(url))) return goto(url, options);
-      const routing = await routeRemotely(gate, url);
+      const routing = await chooseSide(gate, url, true);
       if (!routing.ok) throw new RefusedError(routing);
 
       const visited: string[] = [];

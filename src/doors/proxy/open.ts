@@ -48,7 +48,7 @@ function requireCredentials({ clients, allowAnonymous }: Access, host: string): 
 async function rejectOwnUpstream({ gate, clients }: Access, listeners: OwnListeners): Promise<void> {
   for (const { policy, resolve } of [gate, ...Array.from(clients?.values() ?? [], (client) => client.gate)]) {
     for (const upstream of Object.values(policy.upstreamProxy)) {
-      if (!upstream || !listeners.hasPort(upstream.port)) continue;
+      if (!upstream || upstream.scheme === "unusable" || !listeners.hasPort(upstream.port)) continue;
       if (!(await resolve(upstream)).addresses.some(({ ip }) => listeners.has(ip, upstream.port))) continue;
       throw new ConfigError(
         `The upstream proxy ${bracketed(upstream.host)}:${upstream.port} is this proxy itself. ` +

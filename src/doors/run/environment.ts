@@ -1,4 +1,4 @@
-import { SETTINGS } from "../../core/policy/spelling.js";
+import { SETTINGS } from "../../config/settings.js";
 import type { Environment } from "../../core/policy/upstream.js";
 
 const STANDARD = ["http_proxy", "https_proxy", "all_proxy"];

@@ -79,3 +79,13 @@ export function connectToAny(addresses: readonly Address[], port: number, option
   });
   return { socket, cancel };
 }
+
+export async function untilAborted(attempt: Attempt, signal: AbortSignal): Promise<Socket> {
+  const cancel = (): void => attempt.cancel(signal.reason);
+  signal.addEventListener("abort", cancel);
+  try {
+    return await attempt.socket;
+  } finally {
+    signal.removeEventListener("abort", cancel);
+  }
+}

@@ -1,11 +1,12 @@
 // Judgement only: nothing here is dialled.
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
+import { compilePolicy } from "../../../src/config/options.js";
 import { parseIp } from "../../../src/core/address/ip.js";
-import { compilePolicy } from "../../../src/core/policy/policy.js";
 import { readTarget } from "../../../src/core/url/target.js";
 import { readAnswer } from "../../../src/core/verdict/answer.js";
-import { judgeAnswer } from "../../../src/core/verdict/judge.js";
+import { judgeAnswer } from "../../../src/core/verdict/judge-answer.js";
+import { judgeName } from "../../../src/core/verdict/judge-name.js";
 import { Gate } from "../../../src/gate/gate.js";
 import { checkUrl } from "../../../src/index.js";
 import { answering, PUBLIC_ADDRESS } from "../../support/cases.js";
@@ -14,7 +15,7 @@ const upstreamProxy = "http://127.0.0.1:3128";
 const fakeIpRanges = ["198.18.0.0/15"];
 const check = (url, options, dns) => checkUrl(url, { ...options, resolver: answering(dns) });
 const admit = (url, options, dns, environment = {}) =>
-  new Gate(compilePolicy({ ...options, resolver: answering(dns) }, { environment })).admit(url, "check");
+  new Gate(compilePolicy({ ...options, resolver: answering(dns) }, environment)).admit(url, "check");
 
 test("a proxy is given the judged addresses, unless it resolves", async () => {
   const pinned = { proxy: { port: 3128 }, byName: false, resolvedLocally: true, addresses: [{ text: PUBLIC_ADDRESS }] };
@@ -45,13 +46,24 @@ test.each([
 
 test.each([
   ["*", "a.example", true],
-  ["b.example,*", "a.example", false],
+  ["b.example,*", "a.example", true],
   ["a.example", "x.A.example.", true],
   ["b.example, .A.example.", "a.example", true],
   ["example", "a.example", true],
   ["a.example", "nota.example", false],
-  ["*.a.example", "x.a.example", false],
-  ["a.example:80", "a.example", false],
+  ["*.a.example", "x.a.example", true],
+  ["*.a.example", "xa.example", false],
+  ["*a.example", "a.example", true],
+  ["a.example:80", "a.example", true],
+  ["a.example:443", "a.example", false],
+  ["b.example;a.example", "a.example", true],
+  ['"b.example|a.example"', "a.example", true],
+  ["http://a.example", "a.example", true],
+  ["<local>", "intranet", true],
+  ["<local>", "a.example", false],
+  ["93.184.*", PUBLIC_ADDRESS, true],
+  [`${PUBLIC_ADDRESS}:80`, PUBLIC_ADDRESS, true],
+  ["[2606:4700::1]", "[2606:4700::1]", true],
   [["b.example", "93.184.0.0/16"], PUBLIC_ADDRESS, true],
   ["93.184.0.0/16", "a.example", false],
   ["215.14", PUBLIC_ADDRESS, false],
@@ -79,15 +91,31 @@ test.each([
   expect(await portsUnder({ upstreamProxy })).toEqual([3128, 3128]);
 });
 
-test("a proxy variable that cannot be used is an error, not a direct connection", () => {
-  const compile = () =>
-    compilePolicy({ upstreamProxy: "env" }, { environment: { ALL_PROXY: "socks5://u:SECRET@p:1" } });
-  expect(compile).toThrow(/^(?!.*SECRET).*ALL_PROXY.*SOCKS/);
+test("a proxy variable that cannot be used stays on the route, and excuses no failed lookup", async () => {
+  const environment = { ALL_PROXY: "ftp://u:SECRET@p:1" };
+  const options = { upstreamProxy: "env", proxyResolves: true };
+  const reason = expect.stringMatching(/^(?!.*SECRET)ALL_PROXY must be/);
+  expect(await admit("http://a.example", options, undefined, environment)).toMatchObject({
+    proxy: { reason },
+    byName: false,
+  });
+  expect(await admit("http://a.example", options, "fail", environment)).toMatchObject({
+    code: "dns-failed",
+    hint: reason,
+  });
+});
+
+test.each([
+  ["socks://p", 1080],
+  ["SOCKS5://u:p@p:80/", 80],
+  ["socks5h://[::1]", 1080],
+])("%s is a SOCKS proxy on port %d", async (upstreamProxy, port) => {
+  expect((await admit("http://a.example", { upstreamProxy })).proxy).toMatchObject({ scheme: "socks", port });
 });
 
 test("printing a route shows no proxy password", async () => {
   const route = await admit("http://a.example", { upstreamProxy: "http://u:SECRET@127.0.0.1:3128" });
-  expect(route.proxy.authorization()).toBe(`Basic ${btoa("u:SECRET")}`);
+  expect(String(route.proxy.login().password)).toBe("SECRET");
   expect(inspect(route, { depth: 9, showHidden: true })).not.toMatch(new RegExp(`SECRET|${btoa("u:SECRET")}`));
 });
 
@@ -116,22 +144,23 @@ test("a fake-IP range excuses only its own answers", async () => {
 });
 
 test.each([PUBLIC_ADDRESS, "198.18.0.1"])("%s is private if this machine has it", (address) => {
-  const policy = compilePolicy({ fakeIpRanges }, { environment: {} });
-  const judge = (isOwn) => judgeAnswer(policy, readTarget("http://a.example"), readAnswer([address]), isOwn);
+  const policy = compilePolicy({ fakeIpRanges }, {});
+  const judge = (isOwn) =>
+    judgeAnswer(judgeName(policy, readTarget("http://a.example")), readAnswer([address]), { isOwn });
   expect(judge((ip) => ip === parseIp(address)).refusal.code).toBe("private-address");
   expect(judge(() => false).ok).toBe(true);
 });
 
 test.each([
-  ["http://db.example:5432", {}, ["10.0.0.1"], { allowPrivate: ["db.example:5432"] }],
+  ["http://db.example:5432", {}, ["10.0.0.1"], { allowPrivate: ["exact:db.example:5432"] }],
   ["http://[::1]", {}, undefined, { allowPrivate: ["[::1]:80"] }],
   ["http://198.18.0.9", {}, undefined, { allowPrivate: ["198.18.0.9:80"] }],
   ["http://169.254.1.2", {}, undefined, { allowPrivate: ["169.254.1.2:80"] }],
-  ["http://db.internal", {}, ["198.18.0.9"], { allowPrivate: ["db.internal:80"] }],
-  ["https://a.example", { only: [] }, undefined, { only: ["a.example:443"] }],
+  ["http://db.internal", {}, ["198.18.0.9"], { allowPrivate: ["exact:db.internal:80"] }],
+  ["https://a.example", { only: [] }, undefined, { only: ["exact:a.example:443"] }],
   ["https://a.example", { ports: [] }, undefined, { ports: [443] }],
   ["https://a.example", {}, ["198.18.0.9", "198.19.0.1", "fc00::9"], { fakeIpRanges: ["198.18.0.0/15", "fc00::/18"] }],
-  ["https://a.example", {}, ["198.18.0.9", "10.0.0.1"], { allowPrivate: ["a.example:443"] }],
+  ["https://a.example", {}, ["198.18.0.9", "10.0.0.1"], { allowPrivate: ["exact:a.example:443"] }],
   ["https://a.example", { upstreamProxy }, "fail", { proxyResolves: true }],
 ])("the hint for %s under %j and %j works when pasted", async (url, options, dns, fix) => {
   const [[name, value]] = Object.entries(fix);

@@ -17,6 +17,14 @@ test.each([
     ["notexample.com", "example.com.evil.test", "com"],
   ],
   [" *.Example.com. ", ["a.example.com"], ["example.com", "aexample.com"]],
+  [".example.com", ["example.com", "a.example.com"], ["aexample.com"]],
+  [".internal", ["internal", "db.internal"], ["internal.example"]],
+  ["exact:Example.com", ["example.com", "example.com.:81"], ["a.example.com"]],
+  ["exact:example.com:81", ["example.com:81"], ["example.com", "a.example.com:81"]],
+  ["exact:[::1]:81", ["[::1]:81"], ["[::1]"]],
+  ["exact:3000", ["exact:3000"], ["exact"]],
+  ["exact:odd.txt", ["odd.txt"], ["a.odd.txt"]],
+  ["notes.md", ["notes.md"], ["notes.example"]],
   ["*.internal", ["db.internal"], ["internal"]],
   ["app", ["app"], ["evil.app"]],
   ["example.com:8080", ["a.example.com:8080"], ["example.com"]],
@@ -55,8 +63,21 @@ test.each([
   ["*.localhost", ["a.localhost"], ["localhost"]],
   ["127.0.0.1", ["localhost", "0.0.0.0", "[::]"], ["127.0.0.2"]],
   ["::1", ["localhost", "0.0.0.0"], ["127.0.0.1"]],
-  ["10.0.0.0/8", ["[::a00:1]", "[2002:a00:1::]", "[64:ff9b:1::a00:1]", "[64:ff9b::a00:1]"], ["0.0.0.0"]],
-  ["0.0.0.0/8", ["0.0.0.1"], ["[::1]"]],
+  [
+    "10.0.0.0/8",
+    [
+      "[::a00:1]",
+      "[2002:a00:1::]",
+      "[64:ff9b:1::a00:1]",
+      "[64:ff9b:1:a00:0:100::]",
+      "[64:ff9b:1:a:0:1::]",
+      "[64:ff9b:1:0:a:0:100:0]",
+      "[64:ff9b::a00:1]",
+    ],
+    ["0.0.0.0"],
+  ],
+  ["0.0.0.0/8", ["0.0.0.1"], ["[::1]", "[64:ff9b:1::808:808]"]],
+  ["exact:straße.example", ["strasse.example", "xn--strae-oqa.example"], ["a.strasse.example"]],
   ["https://evil.example", ["evil.example:81", "a.evil.example"], ["good.example"]],
   ["https://evil.example:443", ["evil.example:443"], ["evil.example:81"]],
   ["straße.example", ["strasse.example", "xn--strae-oqa.example"], ["strase.example"]],
@@ -149,7 +170,18 @@ test.each([
   [{ allowPrivate: ["64:ff9b::/96"] }, /all of IPv4/],
   [{ deny: ["::ffff:0:0/96"] }, /all of IPv4/],
   [{ only: ["ftp://docs.example"] }, /origin must be/],
-  [{ only: [".example.com"] }, /"\*\.example\.com" for subdomains/],
+  [{ only: ["..example.com"] }, /Write a rule as/],
+  [{ only: [".10.0.0.1"] }, /Write a rule as/],
+  ...["exact:*.a.example", "exact:.a.example", "exact:10.0.0.0/8"].map((rule) => [{ only: [rule] }, /takes one host/]),
+  [{ only: ["exact:"] }, /Write a rule as/],
+  ...["blocked.txt", "./hosts", "/etc/hosts", "~/x", "lists/ads", "C:\\ads", "a.d/Ads.LIST"].map((rule) => [
+    { deny: [rule] },
+    /--deny-file/,
+  ]),
+  [{ only: ["hosts.yaml"] }, /--only-file/],
+  [{ ports: ["90-80"] }, /range such as/],
+  [{ ports: ["0-80"] }, /range such as/],
+  [{ ports: ["80-65536"] }, /range such as/],
   [{ only: ["*"] }, /wildcard/],
   [{ only: ["a.*.example"] }, /wildcard/],
   [{ only: ["*.10.0.0.1"] }, /Write a rule as/],
@@ -182,7 +214,7 @@ test.each([
     "::ffff:10.0.0.0/104",
     "64:ff9b::/32",
   ].map((range) => [{ fakeIpRanges: [range] }, /overlaps/]),
-  [{ upstreamProxy: "socks5://SECRET:SECRET@proxy.example" }, /SOCKS/],
+  [{ upstreamProxy: "socks4://SECRET:SECRET@proxy.example" }, /socks5/],
   [{ upstreamProxy: "http://user:SECRET/x@proxy.example" }, /Percent-encode/],
   [{ upstreamProxy: "http://proxy.example/SECRET.pac" }, /no path/],
   [{ upstreamProxy: true }, /"env"/],
@@ -249,4 +281,36 @@ test("name rules match as a plain comparison does", () => {
     expect(guard.precheck(`http://${host}/`) === undefined).toBe(isListed);
   });
   fc.assert(property, runs(1000));
+});
+
+test("a port range takes in both its ends", async () => {
+  const codes = [80, 1024, 1025, 65_535].map((port) =>
+    codeOf({ ports: [80, "1025-65535"] }, `http://a.example:${port}`),
+  );
+  expect(await Promise.all(codes)).toEqual(["ok", "port-not-allowed", "ok", "ok"]);
+});
+
+test("one error lists every bad rule with its place, up to a screenful", () => {
+  expect(() => createGuard({ only: ["a b", "a.example"], deny: ["*", 5], ports: [0] })).toThrow(
+    /^only: item 1: .*\ndeny: item 1: .*\ndeny: item 2: .*\nports: .*$/,
+  );
+  expect(() => createGuard({ deny: Array(1000).fill("*") })).toThrow(/^(?:deny: item \d+: .*\n){20}There are more\.$/);
+});
+
+test.each([
+  ["http://a.evil.example", { deny: ["b.example", ".Evil.example"] }, undefined, [".Evil.example", "deny"]],
+  ["http://a.example", { deny: ["8.8.8.0/24"] }, ["8.8.8.8"], ["8.8.8.0/24", "deny"]],
+  ["http://a.example", { only: ["a.example:80"] }, undefined, ["a.example:80", "only"]],
+  [
+    "http://a.example",
+    { only: ["a.example"], allowPrivate: ["10.0.0.0/8"] },
+    ["10.0.0.1"],
+    ["10.0.0.0/8", "allowPrivate"],
+  ],
+  ["http://a.example", { allowPrivate: ["a.example"] }, undefined, [undefined, undefined]],
+])("the operator alone learns which rule decided %s under %j", async (url, options, dns, expected) => {
+  const decisions = [];
+  const verdict = await guardWith({ ...options, onDecision: (decision) => decisions.push(decision) }, dns).check(url);
+  expect(decisions.map(({ rule, ruleSource }) => [rule, ruleSource])).toEqual([expected]);
+  expect(JSON.stringify(verdict)).not.toMatch(/rule|Evil|\/24|\/8/);
 });

@@ -1,14 +1,13 @@
 // Each case stands on one branch that, if it broke, would let something through unnoticed by the other tests.
 import { expect, test } from "vitest";
-import { compilePolicy } from "../../../src/core/policy/policy.js";
+import { compilePolicy } from "../../../src/config/options.js";
 import { encodePunycode } from "../../../src/core/url/punycode.js";
 import { readingsOf } from "../../../src/core/url/readings.js";
 import { Gate } from "../../../src/gate/gate.js";
 import { ConfigError, checkUrl, createGuard } from "../../../src/index.js";
 import { answering, PUBLIC_ADDRESS } from "../../support/cases.js";
 
-const gateWith = (options, dns) =>
-  new Gate(compilePolicy({ ...options, resolver: answering(dns) }, { environment: {} }));
+const gateWith = (options, dns) => new Gate(compilePolicy({ ...options, resolver: answering(dns) }, {}));
 const floorCode = async (url, options) => (await gateWith(options).floor(url, "floor"))?.code;
 const xn = (label) => `xn--${encodePunycode(label)}`;
 
@@ -86,12 +85,12 @@ test.each([
 
 test("a route says whether it is private, which keeps it from a remote browser", async () => {
   const admit = (host, dns, allowPrivate = true) =>
-    gateWith({ allowPrivate }, dns).admit(`http://${host}/`, "browser", { mayResolveElsewhere: true });
-  expect((await admit("a.example", [PUBLIC_ADDRESS])).isPrivate).toBe(false);
-  expect((await admit("a.example", [PUBLIC_ADDRESS, "10.0.0.1"])).isPrivate).toBe(true);
-  expect((await admit("home.arpa", [PUBLIC_ADDRESS])).isPrivate).toBe(true);
+    gateWith({ allowPrivate }, dns).admitToSide(`http://${host}/`, false);
+  expect((await admit("a.example", [PUBLIC_ADDRESS])).side).toBe("remote");
+  expect((await admit("a.example", [PUBLIC_ADDRESS, "10.0.0.1"])).side).toBe("local");
+  expect((await admit("home.arpa", [PUBLIC_ADDRESS])).side).toBe("local");
   expect((await admit("db.internal", [PUBLIC_ADDRESS], false)).code).toBe("private-address");
-  expect((await admit("db.internal", ["10.0.0.1"], ["10.0.0.1"])).isPrivate).toBe(true);
+  expect((await admit("db.internal", ["10.0.0.1"], ["10.0.0.1"])).side).toBe("local");
 });
 
 test("the floor has the readings that compose newer characters and those that do not", () => {

@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { createServer as createTlsServer } from "node:tls";
 import { inspect } from "node:util";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { readAnswer } from "../../../src/core/verdict/answer.js";
+import { isRelativeToThisMachine } from "../../../src/core/address/special.js";
 import { dial } from "../../../src/gate/dial/dial.js";
 import { gateOf } from "../../../src/guard.js";
 import { createGuard } from "../../../src/index.js";
@@ -30,14 +30,16 @@ function guardWith(options) {
   return guard;
 }
 
-/**
- * Tests may dial only loopback, which never goes through a proxy. So this takes a judged route and adds the proxy by
- * hand. That other addresses are routed so is shown, without a socket, in test/core/policy/networks.test.js.
- */
+// Tests may dial only loopback, which never goes through a proxy. So `dialPinned` lifts that one rule.
+vi.mock("../../../src/core/address/special.js", { spy: true });
+
 async function dialPinned(upstreamProxy, url, addresses, options) {
-  const gate = gateOf(guardWith({ upstreamProxy, allowPrivate: [ALLOWED] }));
+  const resolver = async () => addresses;
+  const gate = gateOf(guardWith({ upstreamProxy, allowPrivate: addresses, resolver }));
+  vi.mocked(isRelativeToThisMachine).mockReturnValue(false);
   const route = await gate.admit(url, "fetch");
-  return dial(gate, { ...route, ...readAnswer(addresses), proxy: gate.policy.upstreamProxy.http }, options);
+  vi.mocked(isRelativeToThisMachine).mockReset();
+  return dial(gate, route, options);
 }
 
 const hasTinyproxy =

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compilePolicy } from "../../../src/core/policy/policy.js";
+import { compilePolicy } from "../../../src/config/options.js";
 import { Gate } from "../../../src/gate/gate.js";
 import { judgeCall } from "../../../src/tools/hook/judge.js";
 import { answering } from "../../support/cases.js";
@@ -11,7 +11,7 @@ const LOCAL = "http://127.0.0.1:8080/";
 
 /** The code of the refusal, or "ok". */
 async function verdict(tool, input, { floor = false, resolver = answering() } = {}) {
-  const gate = new Gate(compilePolicy({ resolver }, { environment: {} }));
+  const gate = new Gate(compilePolicy({ resolver }, {}));
   const reason = await judgeCall(gate, { tool, input }, { floor, checkpoint() {} });
   return reason === undefined ? "ok" : /\(([a-z-]+)\):/.exec(reason)[1];
 }

@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
-import type { Gate, Verdict } from "../../../gate/gate.js";
+import type { Verdict } from "../../../core/verdict/decision.js";
+import type { Gate } from "../../../gate/gate.js";
 import { UsageError } from "../../../support/usage-error.js";
 import { EXIT } from "../../output/exit.js";
 import { Progress } from "../../output/progress.js";

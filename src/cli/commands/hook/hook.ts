@@ -3,9 +3,9 @@
 import { writeSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { decodeText } from "../../../config/encoding.js";
-import { type FlagValues, POLICY_FLAGS } from "../../../config/flags.js";
 import { toNumber } from "../../../config/layers.js";
 import { loadGate } from "../../../config/load.js";
+import { type FlagValues, POLICY_FLAGS } from "../../../config/settings.js";
 import { ConfigError } from "../../../core/errors.js";
 import { readInteger, within } from "../../../core/validate.js";
 import { printable } from "../../../support/printable.js";
@@ -65,7 +65,8 @@ async function judgeStandardInput(
   const checkpoint = (): void => {
     if ((process.uptime() - started) * 1000 > deadlineMs) throw late();
   };
-  const gate = loadGate(flags);
+  // On a pass the hook says nothing, since some agents read what it prints.
+  const gate = loadGate(flags, { onWarning() {} });
   return new Promise((resolve, reject) => {
     setTimeout(() => reject(late()), deadlineMs);
     readStandardInput()

@@ -1,8 +1,8 @@
 // The proxy as a service: its log, its admin port and its signals.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { FlagValues } from "../../../config/flags.js";
 import { loadConfig } from "../../../config/load.js";
 import { accessOf } from "../../../config/proxy/clients.js";
+import type { FlagValues } from "../../../config/settings.js";
 import { ConfigError } from "../../../core/errors.js";
 import { within } from "../../../core/validate.js";
 import { openAdmin } from "../../../doors/proxy/admin/admin.js";

@@ -1,5 +1,5 @@
-import type { FlagValues } from "../../../config/flags.js";
 import { loadGate } from "../../../config/load.js";
+import type { FlagValues } from "../../../config/settings.js";
 import { IsolationError } from "../../../doors/run/isolation-error.js";
 import type { CommandLine } from "../../../doors/run/namespace.js";
 import { StartError } from "../../../doors/run/programs.js";

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import type { Door } from "../../../core/policy/options.js";
 import { readTarget } from "../../../core/url/target.js";
-import type { Route } from "../../../core/verdict/judge.js";
+import type { Route } from "../../../core/verdict/judge-answer.js";
 import type { Refusal, RefusalCode } from "../../../core/verdict/refusal.js";
 import { callSafely } from "../../../gate/call-safely.js";
 import type { Gate } from "../../../gate/gate.js";

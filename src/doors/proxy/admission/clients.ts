@@ -8,7 +8,7 @@ const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 
 export function readClients(
   value: unknown,
-  readClient: (entry: unknown) => Omit<NamedClient, "name">,
+  readClient: (entry: unknown, name: string) => Omit<NamedClient, "name">,
 ): Map<string, NamedClient> | undefined {
   if (value === undefined) return undefined;
   if (!isRecord(value)) {
@@ -23,7 +23,7 @@ export function readClients(
         `${shown} is not a name: up to 64 letters, digits, ".", "_" and "-", from a letter or digit.`,
       );
     }
-    clients.set(name, { name, ...within(name, () => readClient(entry)) });
+    clients.set(name, { name, ...within(name, () => readClient(entry, name)) });
   }
   return clients;
 }

@@ -1,6 +1,6 @@
 // Connections to plain HTTP destinations, kept between requests.
 import type { Socket } from "node:net";
-import type { Route } from "../../../core/verdict/judge.js";
+import type { Route } from "../../../core/verdict/judge-answer.js";
 import { codeOf } from "../../../gate/dial/connect-error.js";
 import type { Gate } from "../../../gate/gate.js";
 import { readOnAfterFailedWrite } from "../relay/outbound.js";

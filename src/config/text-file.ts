@@ -1,0 +1,35 @@
+import { closeSync, openSync, readSync } from "node:fs";
+import { ConfigError } from "../core/errors.js";
+import { decodeText } from "./encoding.js";
+
+const MIB = 1024 * 1024;
+
+/** Reads piece by piece, since a pipe or a device does not know its size. */
+function readUpTo(path: string, maxBytes: number): Buffer | undefined {
+  const descriptor = openSync(path, "r");
+  try {
+    const pieces: Buffer[] = [];
+    const buffer = Buffer.allocUnsafe(MIB);
+    for (let size = 0; size <= maxBytes; ) {
+      const length = readSync(descriptor, buffer);
+      if (length === 0) return Buffer.concat(pieces);
+      pieces.push(Buffer.from(buffer.subarray(0, length)));
+      size += length;
+    }
+    return undefined;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Throws a `ConfigError` that reads on from the file's name. */
+export function readTextFile(path: string, maxMib: number): string {
+  let bytes: Buffer | undefined;
+  try {
+    bytes = readUpTo(path, maxMib * MIB);
+  } catch (error) {
+    throw new ConfigError(`cannot be read (${(error as NodeJS.ErrnoException).code}). Check its path and permissions.`);
+  }
+  if (!bytes) throw new ConfigError(`is larger than ${maxMib} MiB.`);
+  return decodeText(bytes);
+}
