@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { runProgram, tempFile } from "../support/cli.js";
@@ -11,38 +11,93 @@ test("importing the package and checking a URL loads no third-party code", async
     runProgram(process.execPath, ["-e", `const it = require("./dist/index.js"); ${code}`], { cwd: folder });
   const check = `it.checkUrl("https://ü.example", { resolver: async () => ["8.8.8.8"] }).then(({ ok }) => console.log(ok))`;
   expect((await run(check)).stdout).toBe("true\n");
-  expect((await run("it.createGuard().dispatcher")).stderr).toContain("Cannot find module 'undici'");
+  expect((await run("it.createGuard().dispatcher")).stderr).toContain("Cannot find module 'undici");
 });
 
 test("the linter holds the layering", async () => {
   const forbidden = {
-    "address/a.ts": 'export { x } from "../url/text.js";',
-    "url/a.ts": 'export { readFile } from "node:fs";',
-    "policy/a.ts": 'export { dial } from "../net/dial.js";',
-    "net/a.ts": 'export { x } from "../http/fetch.js";',
-    "http/a.ts": 'export { connect } from "node:net";',
-    "proxy/a.ts": 'export { lookup } from "node:dns/promises";',
-    "reader/a.ts": 'export const page = fetch("");',
-    "mcp/a.ts": 'export { fetch } from "undici";',
-    "hook/a.ts": 'export { EXIT } from "../cli/exit.js";',
+    "core/address/a.ts": 'export { x } from "../url/text.js";',
+    "core/url/a.ts": 'export { readFile } from "node:fs";',
+    "core/policy/a.ts": 'export { dial } from "../../gate/dial/dial.js";',
+    "core/a.ts": 'export { x } from "../guard.js";',
+    "gate/dial/a.ts": 'export { x } from "../../doors/fetch/fetch.js";',
+    "doors/fetch/a.ts": 'export { connect } from "node:net";',
+    "doors/fetch/b.ts": 'import { Socket } from "node:net"; new Socket().connect(1);',
+    "doors/fetch/c.ts":
+      'import { type Server, Socket as S } from "node:net"; export const s: Server | S = new S().connect(1);',
+    "doors/fetch/d.ts": 'export { connectToAny } from "../../gate/dial/happy-eyeballs.js";',
+    "doors/fetch/e.ts": 'import { Client } from "undici"; new Client("");',
+    "doors/fetch/f.ts": 'export { judgeAnswer } from "../../core/verdict/judge-answer.js";',
+    "doors/fetch/g.ts": 'export { x } from "../../tools/reader/page.js";',
+    "doors/fetch/h.ts": 'export { Socket } from "node:net";',
+    "doors/proxy/a.ts": 'export { lookup } from "node:dns/promises";',
+    "doors/proxy/b.ts": 'export { lookup } from "dns";',
+    "doors/proxy/c.ts": 'export const net = await import("node:net");',
+    "tools/reader/a.ts": 'export const page = fetch("");',
+    "tools/mcp/a.ts": 'export { fetch } from "undici";',
+    "tools/hook/a.ts": 'export { EXIT } from "../../cli/output/exit.js";',
   };
   const allowed = {
-    "net/b.ts": 'export { connect } from "node:net";',
-    "policy/b.ts": 'export { x } from "../url/text.js";',
+    "gate/dial/b.ts": 'export { connect } from "node:net";',
+    "core/policy/b.ts": 'export { x } from "../url/text.js";',
+    "doors/fetch/y.ts": 'import { createServer, type Socket } from "node:net"; createServer((_: Socket) => {});',
+    "doors/fetch/z.ts": 'export { dial } from "../../gate/dial/dial.js";',
   };
   const folder = dirname(tempFile("biome.json", ""));
   copyFileSync("biome.json", join(folder, "biome.json"));
+  cpSync("scripts", join(folder, "scripts"), { recursive: true });
   for (const [path, code] of Object.entries({ ...forbidden, ...allowed })) {
     mkdirSync(dirname(join(folder, "src", path)), { recursive: true });
     writeFileSync(join(folder, "src", path), code);
   }
   const { stdout } = await runProgram(
     resolve("node_modules/.bin/biome"),
-    ["lint", "--vcs-enabled=false", "--reporter=github", "src"],
+    ["lint", "--vcs-enabled=false", "--reporter=github", "--max-diagnostics=none", "src"],
     {
       cwd: folder,
     },
   );
-  const flagged = [...stdout.matchAll(/noRestricted\w+,file=[^,]*src\/([^,]+)/g)].map(([, path]) => path);
-  expect(flagged.sort()).toEqual(Object.keys(forbidden).sort());
+  const flagged = [
+    ...stdout.matchAll(/(?:noRestricted\w+|useNodejsImportProtocol|plugin),file=[^,]*src\/([^,]+)/g),
+  ].map(([, path]) => path);
+  expect([...new Set(flagged)].sort()).toEqual(Object.keys(forbidden).sort());
+});
+
+test("a skipped check does not compile", async () => {
+  const header = `
+    import { dial } from "./dist/gate/dial/dial.js";
+    import { type Circumstances, judgeAnswer, type Route } from "./dist/core/verdict/judge-answer.js";
+    import { type JudgedName, judgeName } from "./dist/core/verdict/judge-name.js";
+    import type { Answer } from "./dist/core/verdict/answer.js";
+    import type { Target } from "./dist/core/url/target.js";
+    import type { AdmittedName, Gate } from "./dist/gate/gate.js";
+    import { loadUndici } from "./dist/doors/fetch/undici.js";
+    declare const gate: Gate, target: Target, name: JudgedName, answer: Answer, here: Circumstances, route: Route, admitted: AdmittedName;`;
+  const skipped = [
+    "judgeName(gate.policy, { ...target, host: 'x' }, false)",
+    "judgeAnswer(target, answer, here)",
+    "judgeAnswer({ ...name, target }, answer, here)",
+    "judgeAnswer(judgeName(gate.policy, target, false), answer, here)",
+    "dial(gate, { ...route, addresses: answer.addresses })",
+    "dial(gate, judgeAnswer(name, answer, here))",
+    "dial(gate, name)",
+    "dial(gate, admitted)",
+    "gate.admitEndpoint(target, 'run', { resolved: { ...admitted, addresses: [] } })",
+    "route.addresses = []",
+  ];
+  const whole = [
+    "judgeName(gate.policy, target, false)",
+    "judgeAnswer(name, answer, here)",
+    "dial(gate, route)",
+    "loadUndici().fetch",
+  ];
+  const file = tempFile("program.mts", `${[...skipped, ...whole].join(";\n")};${header}`);
+  const cwd = dirname(file);
+  for (const link of ["dist", "node_modules"]) symlinkSync(resolve(link), join(cwd, link));
+  const flags = "--noEmit --strict --skipLibCheck --module nodenext --types node".split(" ");
+  const { stdout } = await runProgram(resolve("node_modules/.bin/tsc"), [...flags, file], { cwd });
+  const faulty = new Set(
+    [...stdout.matchAll(/^program\.mts\((\d+),/gm)].map(([, line]) => [...skipped, ...whole][line - 1]),
+  );
+  expect([...faulty]).toEqual(skipped);
 });

@@ -1,11 +1,6 @@
 import type { Ip } from "../address/ip.js";
 import type { RuleIndex } from "./rule-index.js";
-
-/** A rule as the operator wrote it, and where. */
-export interface RuleMatch {
-  readonly text: string;
-  readonly source: string;
-}
+import type { RuleMatch } from "./rule-match.js";
 
 /** The rules of one flag, key or file. */
 export interface RuleList {

@@ -3,13 +3,7 @@ import { floorFault } from "./readings.js";
 import { readTarget } from "./target.js";
 import { urlText } from "./text.js";
 
-/**
- * What is wrong with a URL's spelling, or undefined if every client reads the same host from it. With `floor`, only
- * the faults that can move the host count. This says nothing on whether the host is safe.
- *
- * @example
- * authorityAmbiguity("http://127.1/"); // "non-canonical-ip"
- */
+/** What is wrong with a URL's spelling, if anything. With `floor`, only the faults that can move the host count. */
 export function authorityAmbiguity(url: string | URL, options?: { floor?: boolean }): AmbiguityCode | undefined {
   const text = urlText(url);
   if (text === undefined) return "invalid-url";

@@ -1,6 +1,6 @@
 // A judgement, as the operator and the requester are told of it.
 import type { Decision, Door } from "../policy/options.js";
-import type { RuleMatch } from "../rules/rule-set.js";
+import type { RuleMatch } from "../rules/rule-match.js";
 import { canonicalUrl, type Target } from "../url/target.js";
 import type { Address } from "./answer.js";
 import type { Route } from "./judge-answer.js";

@@ -3,7 +3,7 @@ import type { Ip } from "../address/ip.js";
 import { isIpv4LinkLocal, isKnownEndpoint, isMetadataName, isShortMetadataName } from "../address/metadata.js";
 import { embeddedIpv4s, unwrap } from "../address/wrapped.js";
 import type { Policy } from "../policy/policy.js";
-import type { RuleMatch } from "../rules/rule-set.js";
+import type { RuleMatch } from "../rules/rule-match.js";
 import { floorFault, type Reading, readingsOf } from "../url/readings.js";
 import { readTarget, type Target } from "../url/target.js";
 import { urlText } from "../url/text.js";

@@ -4,7 +4,7 @@ import { isPublic, isRelativeToThisMachine } from "../address/special.js";
 import { unwrap } from "../address/wrapped.js";
 import type { Policy } from "../policy/policy.js";
 import type { UnusableProxy, UpstreamProxy } from "../policy/upstream.js";
-import type { RuleMatch } from "../rules/rule-set.js";
+import type { RuleMatch } from "../rules/rule-match.js";
 import { isInternalName, isLocalhost } from "../url/host.js";
 import type { Target } from "../url/target.js";
 import type { Address, Answer } from "./answer.js";

@@ -1,7 +1,7 @@
 // The strict check up to DNS: first the spelling, then the name.
 import { unwrap } from "../address/wrapped.js";
 import type { Policy } from "../policy/policy.js";
-import type { RuleMatch } from "../rules/rule-set.js";
+import type { RuleMatch } from "../rules/rule-match.js";
 import { type AmbiguityCode, MAX_URL_LENGTH } from "../url/faults.js";
 import { readingsOf } from "../url/readings.js";
 import { canonicalUrl, type Endpoint, hostTextOf, readEndpoint, readTarget, type Target } from "../url/target.js";

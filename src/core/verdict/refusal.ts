@@ -1,4 +1,4 @@
-import type { RuleMatch } from "../rules/rule-set.js";
+import type { RuleMatch } from "../rules/rule-match.js";
 import type { AmbiguityCode } from "../url/faults.js";
 import { bracketed } from "../url/host.js";
 

@@ -1,6 +1,7 @@
-// What `goto` may be given. Only what reaches the network meets the proxy, so the other schemes are decided here.
+// What `goto` may be given. Only what reaches the network meets the proxy, so the other schemes are refused here.
 
 import { RefusedError } from "../../core/errors.js";
+import { isInline, isOpenable, parseAsBrowser } from "../../core/url/browser-schemes.js";
 import { urlText } from "../../core/url/text.js";
 import type { Gate } from "../../gate/gate.js";
 
@@ -11,19 +12,6 @@ export interface Completion {
   readonly completesLocalhost?: boolean;
 }
 
-export const isWeb = (url: string): boolean => /^https?:/.test(url);
-
-/** Any other `about:` page is a `chrome:` page by another name. */
-export const isBlank = (url: string): boolean => /^about:blank(?:[?#]|$)/.test(url);
-
-const parse = (url: string, base?: string): string | undefined =>
-  URL.canParse(url, base) ? new URL(url, base).href : undefined;
-
-function isOpenable(url: string): boolean {
-  const inner = /^(?:view-source|blob):(.*)/s.exec(url)?.[1];
-  return isWeb(inner === undefined ? url : (parse(inner) ?? ""));
-}
-
 /** The absolute URL to hand to the driver, so that it opens just what was checked. Throws a `RefusedError`. */
 export function destinationOf(gate: Gate, input: unknown, { baseURL, completesLocalhost }: Completion): string {
   const written = urlText(input);
@@ -31,8 +19,8 @@ export function destinationOf(gate: Gate, input: unknown, { baseURL, completesLo
   const isRelative = baseURL !== undefined && !URL.canParse(written) && !/^[/\\]{2}/.test(written);
   const lacksScheme = completesLocalhost && !isRelative && /^(?:localhost|127\.0\.0\.1)(?:[:/]|$)/.test(written);
   const text = lacksScheme ? `http://${written}` : written;
-  const url = parse(text, baseURL);
-  if (url !== undefined && (isBlank(url) || url.startsWith("data:"))) return url;
+  const url = parseAsBrowser(text, baseURL);
+  if (url !== undefined && isInline(url)) return url;
 
   // The floor would take the start of a relative path for a host. It sends no DNS query here: the proxy judges answers.
   const refusal =

@@ -1,5 +1,9 @@
 // What Playwright and Puppeteer have in common. No public type names either package, since a user may have only one.
+import { refuseMisplacedPolicy } from "../../core/policy/misplaced.js";
 import type { Guard } from "../../guard.js";
+
+/** The right form for a policy that was given anywhere else. */
+export const GUARD_AT_LAUNCH = "{ guard: createGuard({ <option> }) } when you launch the browser";
 
 export interface Launcher {
   launch(options?: never): Promise<unknown>;
@@ -49,8 +53,21 @@ export interface DriverPage {
   off<Event extends keyof PageEvents>(event: Event, listener: (value: PageEvents[Event]) => void): unknown;
 }
 
+/** The guard replaces methods that a driver does not promise to keep. Without one, there would be an unguarded path. */
+export function unsupportedDriver(what: string): Error {
+  return new Error(
+    `This version of the browser driver cannot be guarded: ${what}. Use a version that samehost supports.`,
+  );
+}
+
+export function expectMethods(owner: object | undefined, ...names: string[]): void {
+  const missing = names.find((name) => typeof Reflect.get(owner ?? {}, name) !== "function");
+  if (missing) throw unsupportedDriver(`it has no ${missing} where one was expected`);
+}
+
 /** Sees an event before any listener does. Unlike a listener, it outlasts the caller's `removeAllListeners()`. */
 export function observe<Value>(emitter: object, event: string, observer: (value: Value) => void): void {
+  expectMethods(emitter, "emit");
   const source = emitter as { emit(name: unknown, ...values: unknown[]): boolean };
   const emit = source.emit.bind(source);
   source.emit = (name, ...values) => {
@@ -65,7 +82,11 @@ export function replaceGoto(page: DriverPage, replace: (frame: DriverFrame, goto
   const replaceIn = (frame: DriverFrame): void => {
     if (done.has(frame)) return;
     done.add(frame);
-    frame.goto = replace(frame, frame.goto.bind(frame));
+    const guarded = replace(frame, frame.goto.bind(frame));
+    frame.goto = async (url, options) => {
+      refuseMisplacedPolicy(options, GUARD_AT_LAUNCH);
+      return guarded(url, options);
+    };
   };
   page.frames().forEach(replaceIn);
   observe(page, "frameattached", replaceIn);

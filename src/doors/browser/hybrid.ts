@@ -15,7 +15,9 @@ type Driver = PlaywrightLauncher | PuppeteerLauncher;
 type PageOf<Browser> = Browser extends { newPage(): Promise<infer Page> } ? Page : never;
 type GotoOf<Page> = Page extends { goto: infer Goto extends (...args: never[]) => unknown } ? Goto : never;
 
+/** The options of `createHybridBrowser`. */
 export interface HybridOptions<Of extends Driver> {
+  /** The policy for both sides. */
   guard?: Guard;
   /** Connects to the remote browser. It is called on first need, and again after the connection is lost. */
   connect: () => Promise<BrowserOf<Of>>;
@@ -23,6 +25,7 @@ export interface HybridOptions<Of extends Driver> {
   launchOptions?: Omit<LaunchOptionsOf<Of>, "guard">;
 }
 
+/** A page, and the side that it was opened on. Close it when you are done. */
 export interface OpenedPage<Page> {
   side: Side;
   page: Page;
@@ -30,6 +33,7 @@ export interface OpenedPage<Page> {
   response: Awaited<ReturnType<GotoOf<Page>>>;
 }
 
+/** Two browsers behind one `open`. */
 export interface HybridBrowser<Page> {
   /** Opens a URL in a new page of the right browser, or throws a `RefusedError`. The options are those of `goto`. */
   open(url: string | URL, options?: Parameters<GotoOf<Page>>[1]): Promise<OpenedPage<Page>>;
@@ -37,7 +41,13 @@ export interface HybridBrowser<Page> {
   close(): Promise<void>;
 }
 
-/** A remote browser for public sites, and a guarded local one for private sites. Each starts on first need. */
+/**
+ * A remote browser for public sites, and a guarded local one for private sites. Each starts on first need.
+ *
+ * @example
+ * const hybrid = createHybridBrowser(chromium, { guard, connect: () => chromium.connectOverCDP(endpoint) });
+ * const { side, page } = await hybrid.open(url);
+ */
 export function createHybridBrowser<Of extends Driver>(
   driver: Of,
   options: HybridOptions<Of>,

@@ -4,9 +4,9 @@ import { RefusedError } from "../../core/errors.js";
 import { readTarget } from "../../core/url/target.js";
 import type { Refusal } from "../../core/verdict/refusal.js";
 import { type Completion, destinationOf } from "./destination.js";
-import { type DriverPage, type DriverResponse, replaceGoto } from "./driver.js";
+import { type DriverPage, type DriverResponse, replaceGoto, unsupportedDriver } from "./driver.js";
 import type { Egress, ProxyRefusal } from "./egress.js";
-import { visit } from "./visit.js";
+import { closePage, visit } from "./visit.js";
 
 /** A page can cause any number of refusals while it loads, and only a recent one can have ended the navigation. */
 const MAX_REFUSALS_KEPT = 1000;
@@ -44,6 +44,17 @@ function proxyFailureOf(response: DriverResponse): string | undefined {
 }
 
 const guardedPages = new WeakSet<DriverPage>();
+
+/** Has `newPage` fail, should the driver stop making its pages in the way that lets us guard them. */
+export function expectGuardedPages(owner: { newPage(...args: never[]): Promise<unknown> }): void {
+  const newPage = owner.newPage.bind(owner);
+  owner.newPage = async (...args) => {
+    const page = (await newPage(...args)) as DriverPage;
+    if (guardedPages.has(page)) return page;
+    await closePage(page);
+    throw unsupportedDriver("it made a page without telling the guard");
+  };
+}
 
 /** Makes `goto` check what it is given, and throw a `RefusedError` for what the proxy refuses. */
 export function guardGoto(page: DriverPage, egress: Egress, completion: Completion): void {

@@ -4,7 +4,7 @@ import { OPTION_NAMES } from "../../core/policy/read-options.js";
 import { isRecord, ownProperties, rejectInherited } from "../../core/validate.js";
 import type { Gate } from "../../gate/gate.js";
 import { type Guard, gateOf } from "../../guard.js";
-import type { Options } from "./driver.js";
+import { GUARD_AT_LAUNCH, type Options } from "./driver.js";
 import { findChromium } from "./executable.js";
 import { checkSwitches } from "./switches.js";
 
@@ -23,8 +23,6 @@ export function expectObject(options: unknown): Options {
   rejectInherited(options, ["guard", ...OPTION_NAMES]);
   return ownProperties(options);
 }
-
-export const GUARD_AT_LAUNCH = "{ guard: createGuard({ <option> }) } when you launch the browser";
 
 /** Throws a `ConfigError` for the first of the named options that is set. */
 export function refuseOptions(options: Options, reasons: Readonly<Record<string, string>>): void {

@@ -1,15 +1,17 @@
 import type { Browser, BrowserContext, BrowserType } from "playwright-core";
 import { ConfigError } from "../../core/errors.js";
+import { refuseMisplacedPolicy } from "../../core/policy/misplaced.js";
 import {
   type BrowserOf,
   type DriverPage,
+  GUARD_AT_LAUNCH,
   type Guarded,
   type Launcher,
   type LaunchOptionsOf,
   observe,
 } from "./driver.js";
 import { type Egress, withEgress } from "./egress.js";
-import { guardGoto } from "./navigation.js";
+import { expectGuardedPages, guardGoto } from "./navigation.js";
 import { canSandbox, expectObject, type Launch, readLaunch, refuseOptions } from "./options.js";
 import { BYPASS_NOTHING, DEBUGGING_PORT, guardingSwitches, OTHER_PROXY } from "./switches.js";
 
@@ -68,6 +70,7 @@ function guardContext(context: BrowserContext, egress: Egress, baseURL: string |
     guardGoto(page as DriverPage, egress, { baseURL: baseURL || undefined, completesLocalhost: true });
   context.pages().forEach(guardPage);
   observe(context, "page", guardPage);
+  expectGuardedPages(context);
 }
 
 /** `browser.newPage` makes its context with `newContext`, so this covers both. */
@@ -75,12 +78,14 @@ function guardNewContexts(browser: Browser, egress: Egress): void {
   const newContext = browser.newContext.bind(browser);
   browser.newContext = async (options = {}) => {
     refuseOptions(expectObject(options), REFUSED_IN_CONTEXT);
+    refuseMisplacedPolicy(options, GUARD_AT_LAUNCH);
     // Playwright's test runner fills in the options that are absent, from its own configuration.
     const complete = { ...options, proxy: proxyOption(egress) };
     const context = await newContext(complete);
     guardContext(context, egress, complete.baseURL);
     return context;
   };
+  expectGuardedPages(browser);
 }
 
 export function startPlaywright(chromium: unknown, launch: Launch): Promise<unknown> {
@@ -92,7 +97,12 @@ export function startPlaywright(chromium: unknown, launch: Launch): Promise<unkn
   });
 }
 
-/** Playwright's `chromium.launch`, with every connection going through the guard. */
+/**
+ * Playwright's `chromium.launch`, with every connection going through the guard.
+ *
+ * @example
+ * const browser = await launchPlaywright(chromium, { guard: createGuard({ allowPrivate: ["localhost:3000"] }) });
+ */
 export async function launchPlaywright<Chromium extends PlaywrightLauncher>(
   chromium: Chromium,
   options?: LaunchOptionsOf<Chromium>,

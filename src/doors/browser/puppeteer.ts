@@ -1,8 +1,9 @@
 import type { Browser, LaunchOptions, Page, PuppeteerNode, Target } from "puppeteer-core";
 import { ConfigError } from "../../core/errors.js";
-import type { BrowserOf, DriverPage, Launcher, LaunchOptionsOf } from "./driver.js";
+import { refuseMisplacedPolicy } from "../../core/policy/misplaced.js";
+import { type BrowserOf, type DriverPage, GUARD_AT_LAUNCH, type Launcher, type LaunchOptionsOf } from "./driver.js";
 import { type Egress, withEgress } from "./egress.js";
-import { guardGoto } from "./navigation.js";
+import { expectGuardedPages, guardGoto } from "./navigation.js";
 import { canSandbox, expectObject, type Launch, readLaunch, refuseOptions } from "./options.js";
 import { DEBUGGING_PORT, guardingSwitches, OTHER_PROXY } from "./switches.js";
 
@@ -48,8 +49,12 @@ function guardNewContexts(browser: Browser): void {
   const createContext = browser.createBrowserContext.bind(browser);
   browser.createBrowserContext = async (options = {}) => {
     refuseOptions(expectObject(options), { proxyServer: OTHER_PROXY, proxyBypassList: OTHER_PROXY });
-    return createContext({ ...options, proxyServer: undefined, proxyBypassList: undefined });
+    refuseMisplacedPolicy(options, GUARD_AT_LAUNCH);
+    const context = await createContext({ ...options, proxyServer: undefined, proxyBypassList: undefined });
+    expectGuardedPages(context);
+    return context;
   };
+  expectGuardedPages(browser.defaultBrowserContext());
 }
 
 export function startPuppeteer(puppeteer: unknown, { gate, options }: Launch): Promise<unknown> {
@@ -71,7 +76,12 @@ export function startPuppeteer(puppeteer: unknown, { gate, options }: Launch): P
   });
 }
 
-/** Puppeteer's `launch`, with every connection going through the guard. */
+/**
+ * Puppeteer's `launch`, with every connection going through the guard.
+ *
+ * @example
+ * const browser = await launchPuppeteer(puppeteer, { guard: createGuard({ allowPrivate: ["localhost:3000"] }) });
+ */
 export async function launchPuppeteer<Puppeteer extends PuppeteerLauncher>(
   puppeteer: Puppeteer,
   options?: LaunchOptionsOf<Puppeteer>,

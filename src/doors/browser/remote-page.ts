@@ -1,10 +1,10 @@
 // A remote browser makes its own connections. All that we can check is where it is sent and where it says it went.
 
 import { RefusedError } from "../../core/errors.js";
+import { isBlank, isWeb } from "../../core/url/browser-schemes.js";
 import type { Refusal } from "../../core/verdict/refusal.js";
 import type { Gate } from "../../gate/gate.js";
-import { isBlank, isWeb } from "./destination.js";
-import { type DriverFrame, type DriverPage, type Goto, observe, replaceGoto } from "./driver.js";
+import { type DriverFrame, type DriverPage, expectMethods, type Goto, observe, replaceGoto } from "./driver.js";
 import { chooseSide } from "./route.js";
 import { closePage, visit } from "./visit.js";
 
@@ -63,7 +63,10 @@ export function guardRemotePage(gate: Gate, page: DriverPage): void {
     };
   });
 
-  if (page.request) Object.assign(page.request, { fetch: refuseRequest, _innerFetch: refuseRequest });
+  if ("request" in page || "route" in page) {
+    expectMethods(page.request, "fetch", "_innerFetch");
+    Object.assign(page.request as object, { fetch: refuseRequest, _innerFetch: refuseRequest });
+  }
   page.frames().forEach(checkArrival);
   observe(page, "framenavigated", checkArrival);
   page.on("popup", (popup) => popup && guardRemotePage(gate, popup));

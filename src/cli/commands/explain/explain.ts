@@ -1,7 +1,9 @@
+import type { Decision, Door } from "../../../core/policy/options.js";
 import { bracketed } from "../../../core/url/host.js";
 import { trimSpace } from "../../../core/url/text.js";
 import type { Refusal } from "../../../core/verdict/refusal.js";
 import type { Gate } from "../../../gate/gate.js";
+import { printable, printableJson } from "../../../support/printable.js";
 import type { Client } from "../../../tools/explain/clients.js";
 import { widthOf } from "../../../tools/explain/excerpt.js";
 import { type ClientReading, type Explanation, explainSpelling } from "../../../tools/explain/explain.js";
@@ -41,18 +43,23 @@ function describeSpelling({ excerpt: { text, mark }, readings }: Explanation): s
   return [...lines, "", ...table, ""];
 }
 
-function describeVerdicts(strict: Strict, floor: Refusal | undefined, fix: string | undefined): string[] {
+function describeVerdicts(strict: Strict, floor: Refusal | undefined): string[] {
   const refused = ({ code, message }: Refusal): string => describeRefusal({ code, message }, process.stdout);
   return [
     row("Strict check", strict.ok ? describeAllowed(strict) : refused(strict)),
     row("Floor", floor ? refused(floor) : paint("green", "allowed", process.stdout)),
-    ...(fix ? [row("Fix", fix)] : []),
   ];
 }
 
 export async function runExplain(gate: Gate, url: string, options: ExplainOptions): Promise<number> {
   const spelling = explainSpelling(trimSpace(url));
-  const [verdict, floor] = await Promise.all([gate.check(url, "check"), gate.floor(url, "floor")]);
+  const decisions = new Map<Door, Decision>();
+  const onDecision = (decision: Decision): void => void decisions.set(decision.door, decision);
+  const [verdict, floor] = await Promise.all([
+    gate.check(url, "check", { onDecision }),
+    gate.floor(url, "floor", { onDecision }),
+  ]);
+  const { rule, ruleSource } = [decisions.get("check"), decisions.get("floor")].find((each) => each?.rule) ?? {};
   // An allowed verdict has the whole URL in it.
   const strict: Strict = verdict.ok
     ? { ok: true, host: verdict.host, port: verdict.port, resolvedLocally: verdict.resolvedLocally }
@@ -61,10 +68,24 @@ export async function runExplain(gate: Gate, url: string, options: ExplainOption
 
   if (options.json) {
     const { excerpt, readings } = spelling ?? {};
-    const report = { excerpt: excerpt?.text, mark: excerpt?.mark, readings, strict, floor: floor ?? { ok: true }, fix };
-    await print(`${JSON.stringify(report)}\n`);
+    const report = {
+      excerpt: excerpt?.text,
+      mark: excerpt?.mark,
+      readings,
+      strict,
+      floor: floor ?? { ok: true },
+      rule,
+      ruleSource,
+      fix,
+    };
+    await print(`${printableJson(report)}\n`);
   } else {
-    const lines = [...(spelling ? describeSpelling(spelling) : []), ...describeVerdicts(strict, floor, fix)];
+    const lines = [
+      ...(spelling ? describeSpelling(spelling) : []),
+      ...describeVerdicts(strict, floor),
+      ...(rule ? [row("Rule", printable(`${rule} (${ruleSource})`))] : []),
+      ...(fix ? [row("Fix", fix)] : []),
+    ];
     await print(`${lines.join("\n")}\n`);
   }
   return strict.ok ? EXIT.allowed : EXIT.refused;

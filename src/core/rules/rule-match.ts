@@ -1,0 +1,5 @@
+/** A rule as the operator wrote it, and where. */
+export interface RuleMatch {
+  readonly text: string;
+  readonly source: string;
+}
