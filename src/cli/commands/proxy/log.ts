@@ -26,11 +26,18 @@ export class JsonLog {
     const ms = Date.now();
     if (ms !== this.#clock.ms) this.#clock = { ms, text: new Date(ms).toISOString() };
     const count = this.#batch.push(`{"time":"${this.#clock.text}",${JSON.stringify(entry).slice(1)}\n`);
-    if (count === 1) setTimeout(() => this.#flush(), FLUSH_AFTER_MS);
+    if (count === 1) setTimeout(() => this.#writeBatch(), FLUSH_AFTER_MS);
   }
 
-  #flush(): void {
+  /** Resolves when the reader has taken every line so far, or has gone. A stalled reader keeps it waiting. */
+  flush(): Promise<void> {
+    this.#writeBatch();
+    return new Promise((resolve) => this.#stream.write("", () => resolve()));
+  }
+
+  #writeBatch(): void {
     const lines = this.#batch;
+    if (lines.length === 0) return;
     this.#batch = [];
     if (this.#isBroken || this.#stream.writableLength > MAX_BACKLOG_BYTES) {
       this.dropped += lines.length;
