@@ -2,8 +2,11 @@ import { type ChildProcess, spawn } from "node:child_process";
 
 /** libuv gives lookups half of its threads. */
 const LOOKUPS_PER_HELPER = 128;
-const MAX_HELPERS = 4;
+const MAX_HELPERS = 5;
 const IDLE_MS = 30_000;
+
+/** One helper's worth fewer than there are threads, so when all are busy, many are held by abandoned lookups. */
+export const MAX_WANTED_LOOKUPS = (MAX_HELPERS - 1) * LOOKUPS_PER_HELPER;
 
 // Inline, so that it survives bundling. It kills itself because a normal exit would wait for hung lookups.
 const PROGRAM = `
@@ -18,17 +21,23 @@ process.on("message", ({ id, name }) =>
 // set opens a debugger whose secret address is told only to the closed standard error.
 const FLAGS = ["--title=samehost-lookup", "--inspect-publish-uid=stderr"];
 
-interface Waiter {
+export interface Question {
+  readonly name: string;
+  /** False while nobody waits for the answer. */
+  readonly isWanted: boolean;
+}
+
+interface Job {
+  readonly question: Question;
   readonly resolve: (addresses: string[]) => void;
-  readonly reject: (error: Error) => void;
+  readonly reject: (error: unknown) => void;
 }
 
 const helpers = new Set<Helper>();
-const freeHelper = (): Helper | undefined => [...helpers].find(({ waiting }) => waiting.size < LOOKUPS_PER_HELPER);
 
 /** A child process that runs getaddrinfo. It never keeps this process alive. */
 class Helper {
-  readonly waiting = new Map<number, Waiter>();
+  readonly #jobs = new Map<number, Job>();
   readonly #child: ChildProcess;
   readonly #idle: NodeJS.Timeout;
   #nextId = 0;
@@ -40,11 +49,11 @@ class Helper {
       env: { ...process.env, NODE_OPTIONS: "", UV_THREADPOOL_SIZE: threads, ELECTRON_RUN_AS_NODE: "1" },
       windowsHide: true,
     });
-    this.#idle = setTimeout(() => this.waiting.size === 0 && this.#stop(), IDLE_MS).unref();
-    this.#child.on("error", () => this.#stop()).on("disconnect", () => this.#stop());
+    this.#idle = setTimeout(() => (this.wanted === 0 ? this.retire() : this.#idle.refresh()), IDLE_MS).unref();
+    this.#child.on("error", () => this.#fail()).on("disconnect", () => this.#fail());
     this.#child.on("message", ({ id, addresses }: { id: number; addresses: string[] }) => {
-      this.waiting.get(id)?.resolve(addresses);
-      this.waiting.delete(id);
+      this.#jobs.get(id)?.resolve(addresses);
+      this.#jobs.delete(id);
       this.#idle.refresh();
     });
     this.#child.unref();
@@ -52,45 +61,65 @@ class Helper {
     helpers.add(this);
   }
 
-  lookup(name: string): Promise<string[]> {
-    return new Promise((resolve, reject) => {
-      const id = this.#nextId++;
-      this.waiting.set(id, { resolve, reject });
-      this.#child.send({ id, name });
-    });
+  get hasFreeThread(): boolean {
+    return this.#jobs.size < LOOKUPS_PER_HELPER;
   }
 
-  #stop(): void {
+  get wanted(): number {
+    return [...this.#jobs.values()].filter(({ question }) => question.isWanted).length;
+  }
+
+  start(job: Job): void {
+    const id = this.#nextId++;
+    this.#child.send({ id, name: job.question.name });
+    this.#jobs.set(id, job);
+  }
+
+  /** Ending the process is the only way to cancel a lookup. Those that are still wanted start again in another. */
+  retire(): void {
+    for (const job of this.#stop()) {
+      if (job.question.isWanted) assign(job);
+      else job.resolve([]);
+    }
+  }
+
+  #fail(): void {
+    for (const { reject } of this.#stop()) reject(new Error("The lookup helper ended."));
+  }
+
+  #stop(): Job[] {
     helpers.delete(this);
     clearTimeout(this.#idle);
     // A child that failed to start has no pid, and a signal must not go to whatever stands in for one.
     if (this.#child.pid !== undefined) this.#child.kill("SIGKILL");
-    for (const { reject } of this.waiting.values()) reject(new Error("The lookup helper ended."));
-    this.waiting.clear();
+    const jobs = [...this.#jobs.values()];
+    this.#jobs.clear();
+    return jobs;
   }
 }
 
-/** Lookups that found every helper full, oldest first. */
-const queue = new Set<() => void>();
-
-function startQueued(): void {
-  for (const start of queue) {
-    if (helpers.size >= MAX_HELPERS && !freeHelper()) return;
-    queue.delete(start);
-    start();
-  }
+function helperWithFreeThread(): Helper {
+  const all = [...helpers];
+  const free = all.find((helper) => helper.hasFreeThread);
+  if (free || all.length < MAX_HELPERS) return free ?? new Helper();
+  all.reduce((least, helper) => (helper.wanted < least.wanted ? helper : least)).retire();
+  return helperWithFreeThread();
 }
 
-/** Gives no addresses if the name has none, or if its turn comes too late. Rejects only if no helper can be run. */
-export function lookupInHelper(name: string, timeoutMs: number): Promise<string[]> {
-  const deadline = performance.now() + timeoutMs;
-  async function start(): Promise<string[]> {
+function assign(job: Job): void {
+  try {
     // In a single executable application, execPath would start the application again.
     if (process.getBuiltinModule("node:sea")?.isSea()) throw new Error("There is no Node to run a helper with.");
-    return performance.now() > deadline ? [] : (freeHelper() ?? new Helper()).lookup(name);
+    helperWithFreeThread().start(job);
+  } catch (error) {
+    job.reject(error);
   }
-  return new Promise((resolve) => {
-    queue.add(() => resolve(start().finally(startQueued)));
-    startQueued();
-  });
+}
+
+/**
+ * Gives no addresses if the name has none. Rejects only if no helper can be run. The caller keeps the number of wanted
+ * questions within `MAX_WANTED_LOOKUPS`.
+ */
+export function lookupInHelper(question: Question): Promise<string[]> {
+  return new Promise((resolve, reject) => assign({ question, resolve, reject }));
 }

@@ -22,36 +22,59 @@ export interface LookupOptions {
 /** Never rejects, and never takes longer than the deadline. */
 export type Resolve = (host: Host, options?: LookupOptions) => Promise<Answer>;
 
+const REUSE_MS = 1000;
+const TIMED_OUT: Answer = { addresses: [], failure: "dns-timeout" };
+
+/** What the system has answered lately, to askers that set `mayReuse`. A failure is never kept. */
+const recent = new Map<string, Answer>();
+
+function remember(query: string, answer: Answer): void {
+  if (answer.failure || recent.has(query)) return;
+  recent.set(query, answer);
+  setTimeout(() => recent.delete(query), REUSE_MS).unref();
+}
+
 export function createResolve({ resolver, timeoutMs, fixedAnswers, exitsPromptly = false }: ResolveSettings): Resolve {
   const underWay = new Map<string, Promise<Answer>>();
 
-  async function ask(host: string, query: string): Promise<unknown> {
-    const fixed = fixedAnswers?.get(host);
-    if (fixed) return fixed;
-    if (resolver) return resolver(host);
-    const { systemLookup } = await import("./system-lookup.js");
-    return systemLookup(query, timeoutMs, exitsPromptly);
-  }
-
-  function askWithDeadline(host: string, query: string): Promise<Answer> {
+  /** `ask` starts a lookup, and may give a function that abandons it. */
+  function withDeadline(ask: (onAnswer: (found: unknown) => void) => (() => void) | undefined): Promise<Answer> {
+    let deadline: NodeJS.Timeout;
     return new Promise((settle) => {
-      const deadline = setTimeout(settle, timeoutMs, { addresses: [], failure: "dns-timeout" });
-      void ask(host, query)
-        .then(readAnswer)
-        .catch(() => readAnswer([]))
-        .then((answer) => {
-          clearTimeout(deadline);
-          settle(answer);
-        });
-    });
+      const abandon = ask(settle);
+      deadline = setTimeout(() => {
+        abandon?.();
+        settle(TIMED_OUT);
+      }, timeoutMs);
+    })
+      .then((found) => (found === TIMED_OUT ? TIMED_OUT : readAnswer(found)))
+      .catch(() => readAnswer([]))
+      .finally(() => clearTimeout(deadline));
   }
 
-  return async (host) => {
-    const query = host.rooted ? `${host.host}.` : host.host;
-    const known = fixedAnswer(host) ?? underWay.get(query);
-    if (known) return known;
-    const answer = askWithDeadline(host.host, query).finally(() => underWay.delete(query));
+  function askResolver(ask: Resolver, host: string, query: string): Promise<Answer> {
+    const start = async (): Promise<unknown> => ask(host);
+    const answer = withDeadline((onAnswer) => void start().then(onAnswer, () => onAnswer([])));
     underWay.set(query, answer);
+    return answer.finally(() => underWay.delete(query));
+  }
+
+  async function askSystem(query: string, { asker, mayReuse }: LookupOptions = {}): Promise<Answer> {
+    const loaded = await import("./system-lookup.js").catch(() => undefined);
+    if (!loaded) return readAnswer([]);
+    const how = { asker, alwaysInHelper: exitsPromptly };
+    const answer = await withDeadline((onAnswer) => loaded.systemLookup(query, how, onAnswer));
+    if (mayReuse) remember(query, answer);
     return answer;
+  }
+
+  return async (host, options) => {
+    const known = fixedAnswer(host);
+    if (known) return known;
+    const fixed = fixedAnswers?.get(host.host);
+    if (fixed) return readAnswer(fixed);
+    const query = host.rooted ? `${host.host}.` : host.host;
+    if (resolver) return underWay.get(query) ?? askResolver(resolver, host.host, query);
+    return (options?.mayReuse && recent.get(query)) || askSystem(query, options);
   };
 }

@@ -2,27 +2,28 @@
 // and cannot cancel one, so two hung lookups stall all others. We use one of those two slots and no more; whatever
 // does not fit goes to a helper process with threads to spare.
 import { lookup } from "node:dns/promises";
-import { lookupInHelper } from "./lookup-helper.js";
+import { lookupInHelper, MAX_WANTED_LOOKUPS, type Question } from "./lookup-helper.js";
+import { Places, type Release } from "./places.js";
 
 /** The application's own lookups may be holding both slots. */
 const ASK_HELPER_AFTER_MS = 300;
 
-// A lookup outlives its caller's deadline, so a name that hangs is shared here too and holds only one thread.
-const underWay = new Map<string, Promise<string[]>>();
+type OnAnswer = (addresses: string[]) => void;
+
+const places = new Places(MAX_WANTED_LOOKUPS);
+/** A lookup outlives its callers' deadlines, so a name that hangs is shared and holds only one thread. */
+const underWay = new Map<string, Lookup>();
 let isSlotTaken = false;
 
-async function lookupHere(name: string): Promise<string[]> {
+async function lookupHere({ name }: Question): Promise<string[]> {
   return (await lookup(name, { all: true, verbatim: true })).map(({ address }) => address);
 }
 
-function lookupInSlot(name: string, timeoutMs: number): Promise<string[]> {
+function lookupInSlot(question: Question): Promise<string[]> {
   isSlotTaken = true;
   return new Promise((resolve, reject) => {
-    const askHelper = setTimeout(
-      () => lookupInHelper(name, timeoutMs).then(resolve, () => {}),
-      ASK_HELPER_AFTER_MS,
-    ).unref();
-    lookupHere(name)
+    const askHelper = setTimeout(() => lookupInHelper(question).then(resolve, () => {}), ASK_HELPER_AFTER_MS).unref();
+    lookupHere(question)
       .finally(() => {
         isSlotTaken = false;
         clearTimeout(askHelper);
@@ -31,14 +32,67 @@ function lookupInSlot(name: string, timeoutMs: number): Promise<string[]> {
   });
 }
 
-export function systemLookup(name: string, timeoutMs: number, alwaysInHelper: boolean): Promise<string[]> {
+/** One name that is being looked up. It holds a place for as long as anybody waits for it. */
+class Lookup implements Question {
+  readonly name: string;
+  readonly #waiting = new Set<OnAnswer>();
+  #release: Release | undefined;
+
+  constructor(name: string) {
+    this.name = name;
+  }
+
+  get isWanted(): boolean {
+    return this.#release !== undefined;
+  }
+
+  async run(alwaysInHelper: boolean): Promise<void> {
+    underWay.set(this.name, this);
+    const started =
+      alwaysInHelper || isSlotTaken
+        ? lookupInHelper(this).catch(() => (this.isWanted ? lookupHere(this) : []))
+        : lookupInSlot(this);
+    const addresses = await started.catch(() => []);
+    underWay.delete(this.name);
+    for (const onAnswer of this.#waiting) {
+      onAnswer(addresses);
+      this.leave(onAnswer);
+    }
+  }
+
+  join(onAnswer: OnAnswer, place?: Release): void {
+    this.#waiting.add(onAnswer);
+    if (this.#release) place?.();
+    else this.#release = place;
+  }
+
+  leave(onAnswer: OnAnswer): void {
+    if (!this.#waiting.delete(onAnswer) || this.#waiting.size > 0) return;
+    const release = this.#release;
+    this.#release = undefined;
+    release?.();
+  }
+}
+
+/** Calls `onAnswer` with the name's addresses, or with none. The function that it gives abandons the lookup. */
+export function systemLookup(
+  name: string,
+  { asker, alwaysInHelper }: { readonly asker: string | undefined; readonly alwaysInHelper: boolean },
+  onAnswer: OnAnswer,
+): () => void {
+  let leaveQueue: (() => void) | undefined;
   const shared = underWay.get(name);
-  if (shared) return shared;
-  const started =
-    alwaysInHelper || isSlotTaken
-      ? lookupInHelper(name, timeoutMs).catch(() => lookupHere(name))
-      : lookupInSlot(name, timeoutMs);
-  const answer = started.finally(() => underWay.delete(name));
-  underWay.set(name, answer);
-  return answer;
+  if (shared?.isWanted) shared.join(onAnswer);
+  else {
+    leaveQueue = places.request(asker, (place) => {
+      const running = underWay.get(name);
+      const joined = running ?? new Lookup(name);
+      joined.join(onAnswer, place);
+      if (!running) void joined.run(alwaysInHelper);
+    });
+  }
+  return () => {
+    leaveQueue?.();
+    underWay.get(name)?.leave(onAnswer);
+  };
 }
