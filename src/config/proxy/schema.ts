@@ -1,4 +1,7 @@
 // The proxy's part of the config file's JSON Schema.
+import { CLIENT_NAME, CLIENT_TERMS } from "../../doors/proxy/admission/clients.js";
+import { PASSWORD_SOURCES } from "./clients.js";
+import { PROXY_SETTINGS } from "./settings.js";
 
 const TEXT = { type: "string", minLength: 1 };
 const oneOrMore = (description: string) => ({
@@ -6,26 +9,41 @@ const oneOrMore = (description: string) => ({
   oneOf: [TEXT, { type: "array", minItems: 1, items: TEXT }],
 });
 
+const mapValues = <Value>(record: Readonly<Record<string, Value>>, map: (value: Value) => object) =>
+  Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
+
 /** Keys at the top of the file. */
 export const PROXY_KEYS_SCHEMA = {
+  proxy: {
+    description: "The proxy's own flags, as keys. A path is relative to this file. Other commands ignore them.",
+    type: "object",
+    additionalProperties: false,
+    properties: mapValues(PROXY_SETTINGS, ({ help, schema, standard }) => ({
+      description: `${help.replace(/^./, (letter) => letter.toUpperCase())}.`,
+      ...schema,
+      default: standard,
+    })),
+  },
   clients: {
     description: "The proxy's named clients. Other commands ignore them.",
     type: "object",
-    propertyNames: { pattern: "^[A-Za-z0-9][\\w.-]{0,63}$" },
+    propertyNames: { pattern: CLIENT_NAME.source },
     additionalProperties: { $ref: "#/$defs/client" },
   },
 };
 
+const withPassword = Object.keys(PASSWORD_SOURCES).map((key) => ({ required: [key] }));
+
 /** One client, less the policy's settings. */
 export const CLIENT_SCHEMA = {
   description:
-    "A credential, and settings that replace the top level's. deny adds up, and allowPrivate is never inherited.",
+    "Credentials, limits, and settings that replace the top level's. deny adds up, and allowPrivate is never inherited.",
   type: "object",
   additionalProperties: false,
   properties: {
-    password: oneOrMore("The password, or several while one is being replaced."),
-    passwordEnv: oneOrMore("The variable that holds the password."),
-    passwordFile: oneOrMore("The file that holds the password."),
+    ...mapValues(PASSWORD_SOURCES, ({ description }) => oneOrMore(description)),
+    certificateName: oneOrMore("A common name, DNS name or URI in the client's TLS certificate."),
+    ...mapValues(CLIENT_TERMS, ({ schema }) => schema),
   },
-  oneOf: [{ required: ["password"] }, { required: ["passwordEnv"] }, { required: ["passwordFile"] }],
+  oneOf: [...withPassword, { required: ["certificateName"], not: { anyOf: withPassword } }],
 };

@@ -9,6 +9,7 @@ export interface Source {
   method?: string;
 }
 
+/** A request that was judged, with the client behind it. */
 export interface DecisionEvent extends Source, Decision {
   event: "decision";
 }
@@ -23,10 +24,26 @@ export interface FailureEvent extends Source {
   port?: number;
 }
 
-/** It never holds a URL, a header or a password. More kinds may be added. */
+/** A tunnel or a response has ended. The bytes are those on the connection to the destination, heads included. */
+export interface ClosedEvent extends Source {
+  event: "closed";
+  host: string;
+  port: number;
+  /** Towards the destination. */
+  bytesUp: number;
+  bytesDown: number;
+  durationMs: number;
+  /** Why the proxy cut it short, if it did. */
+  code?: string;
+}
+
+/**
+ * What `onEvent` gets: test `event` to tell the kinds apart, as more may be added. It never holds a URL, a header or
+ * a password.
+ */
 export type ProxyEvent = DecisionEvent | FailureEvent;
 
 export function decisionEvent({ client, source, method }: Source, decision: Decision): DecisionEvent {
-  const { door, outcome, code, host, port, address } = decision;
-  return { event: "decision", client, source, method, door, outcome, code, host, port, address };
+  const { door, outcome, code, host, port, address, rule, ruleSource } = decision;
+  return { event: "decision", client, source, method, door, outcome, code, host, port, address, rule, ruleSource };
 }

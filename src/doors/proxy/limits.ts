@@ -1,5 +1,6 @@
 import { expectKeys, LONGEST_TIMER_MS, readInteger, within } from "../../core/validate.js";
 
+/** Limits for the whole proxy. */
 export interface ProxyLimits {
   /** Client connections open at once. Default 10,000. */
   maxConnections: number;

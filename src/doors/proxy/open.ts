@@ -3,15 +3,18 @@ import "../../gate/dns/system-lookup.js";
 import { type AddressInfo, createServer, type Server } from "node:net";
 import { ConfigError } from "../../core/errors.js";
 import { bracketed } from "../../core/url/host.js";
-import { LONGEST_TIMER_MS, readInteger, within } from "../../core/validate.js";
+import { LONGEST_TIMER_MS, ownProperties, readInteger, within } from "../../core/validate.js";
 import type { Gate } from "../../gate/gate.js";
 import type { Access } from "./admission/access.js";
 import { Admission, type AdmissionOptions } from "./admission/admission.js";
-import type { OwnListeners } from "./admission/own-listeners.js";
+import { OwnListeners } from "./admission/own-listeners.js";
+import type { UsageFigures } from "./admission/usage.js";
+import type { ClosedEvent } from "./events.js";
 import { isLoopback, type ListenAddress, listen, readListenAddress, urlOf } from "./inbound/listen.js";
 import { type ProxyLimits, readLimits } from "./limits.js";
 import { Service } from "./service.js";
 
+/** A proxy that is listening. */
 export interface RunningProxy {
   /** What to give a client as its proxy, such as `http://127.0.0.1:41234`. */
   readonly url: string;
@@ -26,13 +29,21 @@ export interface OpenOptions extends ListenAddress, AdmissionOptions, Omit<Acces
   /** Accept from this listening server, which may belong to another network namespace, in place of binding. */
   readonly listener?: Server;
   /** Other addresses of this process that must never be dialled. */
-  readonly alsoListening?: readonly AddressInfo[];
+  readonly alsoListening?: readonly Pick<AddressInfo, "address" | "port">[];
+  readonly onClosed?: (event: ClosedEvent) => void;
 }
 
 export interface OpenProxy extends RunningProxy {
   readonly connections: number;
-  /** Applies to requests from now on. Rejects with a `ConfigError`, and changes nothing, if it would not do at start. */
-  reload(access: Access): Promise<void>;
+  /** How many clients the process has file descriptors for. */
+  readonly connectionsThatFit: number;
+  /** By client name, which is "" for requests without one. */
+  usage(): ReadonlyMap<string, UsageFigures>;
+  /**
+   * Applies to requests from now on, ends those under way that it refuses, and gives their number. Rejects with a
+   * `ConfigError`, and changes nothing, if it would not do at start.
+   */
+  reload(access: Access): Promise<number>;
   /** Goes on serving, but asks each client to reconnect after its response. */
   shedClients(): void;
 }
@@ -58,53 +69,86 @@ async function rejectOwnUpstream({ gate, clients }: Access, listeners: OwnListen
   }
 }
 
-export async function openProxy(gate: Gate, options: OpenOptions = {}): Promise<OpenProxy> {
-  const { listener, clients, allowAnonymous, alsoListening = [] } = options;
-  const [wanted, limits] = [readListenAddress(options), readLimits(options.limits)];
-  const admission = new Admission({ gate, clients, allowAnonymous }, options);
-  requireCredentials(admission.access, wanted.host);
+/** A client connects with TLS or without, so a reload cannot switch between the two. */
+function requireSameScheme(before: Access, after: Access): void {
+  if ((before.tls === undefined) === (after.tls === undefined)) return;
+  throw new ConfigError("TLS cannot be turned on or off by a reload. Restart the proxy.");
+}
 
+/** Throws what `openProxy` would throw for these options, short of listening. */
+export async function checkProxy(gate: Gate, given: OpenOptions): Promise<void> {
+  const { wanted, access, alsoListening } = readOptions(gate, given);
+  const listeners = new OwnListeners();
+  for (const own of [{ address: wanted.host, port: wanted.port }, ...alsoListening]) listeners.add(own);
+  await rejectOwnUpstream(access, listeners);
+}
+
+function readOptions(gate: Gate, given: OpenOptions) {
+  const options = ownProperties(given);
+  const { clients, allowAnonymous, reportOnly, tls, alsoListening = [] } = options;
+  const access: Access = { gate, clients, allowAnonymous, reportOnly, tls };
+  const [wanted, limits] = [readListenAddress(options), readLimits(options.limits)];
+  requireCredentials(access, wanted.host);
+  return { options, access, wanted, limits, alsoListening };
+}
+
+export async function openProxy(gate: Gate, given: OpenOptions = {}): Promise<OpenProxy> {
+  const { options, access, wanted, limits, alsoListening } = readOptions(gate, given);
+  const { listener } = options;
+  const admission = new Admission(access, options);
+  const service = new Service(admission, limits, options.onClosed);
   const server = listener ?? createServer();
-  const address = listener ? (listener.address() as AddressInfo) : await listen(server, wanted);
-  for (const own of listener ? alsoListening : [address, ...alsoListening]) admission.listeners.add(own);
-  const service = new Service(admission, limits);
   // A failed accept loses that one connection, and the listener goes on.
   server.on("error", () => {});
-  server.on("connection", (socket) => service.accept(Object.assign(socket.setNoDelay(), { allowHalfOpen: true })));
+  server.on("connection", (socket) => {
+    service.connections.accept(Object.assign(socket.setNoDelay(), { allowHalfOpen: true }), admission.access.tls);
+  });
 
   let closed: Promise<void> | undefined;
-  const proxy: OpenProxy = {
-    url: urlOf(address),
-    host: address.address,
-    port: address.port,
-    get connections() {
-      return service.connections.size;
-    },
-    async reload(access) {
-      requireCredentials(access, wanted.host);
-      await rejectOwnUpstream(access, admission.listeners);
-      admission.access = access;
-      service.pool.sweep(0);
-    },
-    shedClients() {
-      service.isDraining = true;
-    },
-    async close({ graceMs = 0 } = {}) {
-      within("graceMs", () => readInteger(graceMs, 0, LONGEST_TIMER_MS));
-      closed ??= new Promise((resolve) => server.close(() => resolve()));
-      proxy.shedClients();
-      service.connections.isHurried = true;
-      const deadline = setTimeout(() => service.destroy(), graceMs);
-      await closed;
-      clearTimeout(deadline);
-      service.destroy();
-    },
+  const shedClients = (): void => {
+    service.isDraining = true;
   };
+  async function close(closeOptions: { graceMs?: number } = {}): Promise<void> {
+    const { graceMs = 0 } = ownProperties(closeOptions);
+    within("graceMs", () => readInteger(graceMs, 0, LONGEST_TIMER_MS));
+    closed ??= new Promise((resolve) => server.close(() => resolve()));
+    shedClients();
+    service.connections.isHurried = true;
+    const deadline = setTimeout(() => service.destroy(), graceMs);
+    await closed;
+    clearTimeout(deadline);
+    service.destroy();
+  }
+
+  async function reload(loaded: Access): Promise<number> {
+    const next = ownProperties(loaded);
+    requireCredentials(next, wanted.host);
+    requireSameScheme(admission.access, next);
+    await rejectOwnUpstream(next, admission.listeners);
+    admission.access = next;
+    service.pool.sweep(0);
+    return service.endWhatIsRefused();
+  }
+
   try {
-    await rejectOwnUpstream(admission.access, admission.listeners);
-    return proxy;
+    const address = listener ? (listener.address() as AddressInfo) : await listen(server, wanted);
+    for (const own of listener ? alsoListening : [address, ...alsoListening]) admission.listeners.add(own);
+    await rejectOwnUpstream(access, admission.listeners);
+    return {
+      url: urlOf(address, access.tls ? "https" : "http"),
+      host: address.address,
+      port: address.port,
+      get connections() {
+        return service.connections.served.size;
+      },
+      connectionsThatFit: service.room.clients,
+      usage: () => service.usage(),
+      reload,
+      shedClients,
+      close,
+    };
   } catch (error) {
-    await proxy.close();
+    await close();
     throw error;
   }
 }

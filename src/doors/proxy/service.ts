@@ -1,19 +1,27 @@
 // Serves the connections that a listener accepts: plain requests, WebSocket upgrades and tunnels.
-import { createServer, type IncomingMessage, type Server, ServerResponse } from "node:http";
+import { type IncomingMessage, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
-import type { Admission } from "./admission/admission.js";
-import { Exchange } from "./http/exchange.js";
-import { formatHead } from "./http/headers.js";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { callSafely } from "../../gate/call-safely.js";
+import type { Admission, Admitted } from "./admission/admission.js";
+import type { UsageFigures } from "./admission/usage.js";
+import type { ClosedEvent } from "./events.js";
+import { Exchange, type ExchangeHost } from "./http/exchange.js";
+import { answerAsLastHop, maxForwards } from "./http/max-forwards.js";
 import { Pool } from "./http/pool.js";
 import { hasBody } from "./http/request-head.js";
-import { type Connection, Connections } from "./inbound/connections.js";
-import { dialFailure, failure, type Reply, sendReply } from "./inbound/replies.js";
+import type { Connection } from "./inbound/connection.js";
+import { type ConnectionListener, Connections } from "./inbound/connections.js";
+import { measureRoom } from "./inbound/descriptors.js";
+import { dialFailure, type FailureCode, failure, sendReply } from "./inbound/replies.js";
+import { type RequestListener, RequestParser } from "./inbound/request-parser.js";
 import { type ParseError, targetFault } from "./inbound/unparsed.js";
 import type { ProxyLimits } from "./limits.js";
-import { dialOutbound } from "./relay/outbound.js";
-import { reset, splice } from "./relay/splice.js";
+import { splice } from "./relay/splice.js";
+import { Transfer } from "./relay/transfer.js";
 
 const MAX_PIPELINED = 32;
+const REVIEWS_A_TURN = 100;
 const ESTABLISHED = Buffer.from("HTTP/1.1 200 Connection established\r\n\r\n");
 
 /** Node closes at once after a last response, and a client that is still sending would get a reset in its place. */
@@ -21,21 +29,24 @@ function lingerIfLast(connection: Connection, response: ServerResponse): void {
   if (!response.shouldKeepAlive) connection.socket.destroySoon = () => connection.close();
 }
 
-export class Service {
+export class Service implements ConnectionListener, RequestListener, ExchangeHost {
   readonly admission: Admission;
   readonly limits: ProxyLimits;
+  readonly room = measureRoom();
   readonly connections: Connections;
-  readonly pool = new Pool();
+  readonly pool = new Pool(this.room.idleLinks);
   /** While set, each response asks its client to reconnect, which takes it to another replica. */
   isDraining = false;
-  readonly #parser: Server;
+  readonly #parser: RequestParser;
   readonly #sweeper: NodeJS.Timeout;
+  readonly #onClosed: ((event: ClosedEvent) => void) | undefined;
 
-  constructor(admission: Admission, limits: ProxyLimits) {
+  constructor(admission: Admission, limits: ProxyLimits, onClosed: ((event: ClosedEvent) => void) | undefined) {
     this.admission = admission;
     this.limits = limits;
-    this.connections = new Connections(limits, (connection, reply) => this.#failAndClose(connection, reply));
-    this.#parser = this.#createParser();
+    this.#onClosed = onClosed;
+    this.connections = new Connections(limits, this.room, this);
+    this.#parser = new RequestParser(limits.maxHeaderBytes, this);
     const sweep = (): void => {
       this.connections.sweep();
       this.pool.sweep();
@@ -43,32 +54,64 @@ export class Service {
     this.#sweeper = setInterval(sweep, Math.min(1000, limits.headersTimeoutMs / 4, limits.idleTimeoutMs / 4)).unref();
   }
 
-  accept(socket: Socket): void {
-    if (this.connections.accept(socket)) this.#parser.emit("connection", socket);
-  }
-
   destroy(): void {
     clearInterval(this.#sweeper);
-    this.connections.destroyAll();
+    this.connections.cutAll();
     this.pool.sweep(0);
   }
 
-  /** This server never listens, so Node's own deadlines do not run: `Connections` keeps them. */
-  #createParser(): Server {
-    const options = { maxHeaderSize: this.limits.maxHeaderBytes, insecureHTTPParser: false, requireHostHeader: false };
-    const server = createServer(options);
-    // Past `maxHeadersCount` Node would drop headers in silence, those that frame the body too.
-    Object.assign(server, { keepAliveTimeout: 0, maxHeadersCount: 0, httpAllowHalfOpen: true });
-    for (const event of ["request", "checkContinue", "checkExpectation"]) {
-      server.on(event, (_: IncomingMessage, response: ServerResponse) => this.#onRequest(response));
+  /** Ends the tunnels and responses that the access now in force would not admit, and gives their number. */
+  async endWhatIsRefused(): Promise<number> {
+    let ended = 0;
+    for (const [index, connection] of [...this.connections.served].entries()) {
+      const objection = connection.transfer && this.admission.review(connection.transfer.admitted);
+      if (objection) {
+        connection.cut(objection.code);
+        ended++;
+      }
+      if (index % REVIEWS_A_TURN === 0) await nextTurn();
     }
-    return server
-      .on("connect", (request, _, early: Buffer) => this.#onConnect(request, early))
-      .on("upgrade", (request, _, early: Buffer) => this.#onUpgrade(request, early))
-      .on("clientError", (error, socket) => this.#onParseError(error, socket as Socket));
+    return ended;
   }
 
-  #onRequest(response: ServerResponse): void {
+  /** By client name, with the bytes of transfers that are still open. */
+  usage(): Map<string, UsageFigures> {
+    const figures = new Map<string, UsageFigures>();
+    for (const [name, usage] of this.admission.usages) figures.set(name, { ...usage });
+    for (const { transfer } of this.connections.served) {
+      const sums = transfer && figures.get(transfer.admitted.from.client ?? "");
+      if (!sums) continue;
+      sums.bytesUp += transfer.bytesUp;
+      sums.bytesDown += transfer.bytesDown;
+    }
+    return figures;
+  }
+
+  onOpen(connection: Connection): void {
+    this.#parser.attach(connection.socket);
+  }
+
+  onClose(connection: Connection): void {
+    this.endTransfer(connection);
+  }
+
+  endTransfer(connection: Connection): void {
+    const event = connection.transfer?.end();
+    connection.transfer = undefined;
+    if (event) callSafely(this.#onClosed, event);
+  }
+
+  onFailure(code: FailureCode, connection?: Connection): void {
+    const reply = this.admission.fail(failure(code), { source: connection?.peer.address });
+    if (!connection) return;
+    const { requests, response } = connection;
+    // The reply must not land inside another response, or be taken for the answer to an earlier request.
+    const isOwnTurn = requests === 0 || (requests === 1 && !response?.headersSent && !response?.req.complete);
+    if (isOwnTurn) connection.close(reply);
+    else connection.cut(code);
+  }
+
+  onRequest(response: ServerResponse): void {
     const { socket } = response.req;
     const connection = this.connections.of(socket);
     if (!connection?.isOpen || connection.requests >= MAX_PIPELINED) {
@@ -83,76 +126,19 @@ export class Service {
     else response.once("socket", () => process.nextTick(() => this.#forward(connection, response)));
   }
 
-  async #forward(connection: Connection, response: ServerResponse, isUpgrade = false): Promise<void> {
-    try {
-      connection.response = response;
-      const admitted = await this.admission.admit(response.req);
-      if (!connection.isOpen) return;
-      if ("route" in admitted) return new Exchange(this, connection, admitted, response, isUpgrade).start();
-      // After a malformed request, nobody knows where the next one starts.
-      if (this.isDraining || admitted.type === "http_request_error") response.shouldKeepAlive = false;
-      sendReply(response, admitted);
-    } catch {
-      this.#failAndClose(connection, failure("internal-error"));
-    }
-  }
-
-  /** Takes over a socket that Node's parser has let go. Bytes sent after the head stay unread until a tunnel is open. */
-  #takeOver({ socket }: IncomingMessage, early: Buffer): Connection | undefined {
+  isBetweenRequests(socket: Socket): boolean {
     const connection = this.connections.of(socket);
-    // A tunnel's bytes must not mix with a response that is still on its way.
-    if (!connection?.isOpen || connection.requests > 0) {
-      socket.destroy();
-      return undefined;
-    }
-    if (early.length > 0) socket.unshift(early);
-    return connection;
+    return connection?.isOpen === true && connection.requests === 0;
   }
 
-  #onConnect(request: IncomingMessage, early: Buffer): void {
-    const connection = this.#takeOver(request, early);
-    if (!connection) return;
+  onTakeOver(request: IncomingMessage): void {
+    const connection = this.connections.of(request.socket) as Connection;
     connection.beginRequest();
-    this.#tunnel(connection, request).catch(() => this.#failAndClose(connection, failure("internal-error")));
+    if (request.method === "CONNECT") void this.#tunnel(connection, request);
+    else this.#upgrade(connection, request);
   }
 
-  async #tunnel(connection: Connection, request: IncomingMessage): Promise<void> {
-    const admitted = await this.admission.admit(request);
-    if (!("route" in admitted)) return connection.close(admitted);
-    if (!connection.isOpen) return;
-    try {
-      const destination = await dialOutbound(admitted, connection.socket, this.limits.connectTimeoutMs);
-      if (!connection.isOpen) return void destination.destroy();
-      connection.socket.write(ESTABLISHED);
-      splice(connection.socket, destination, this.limits);
-    } catch (error) {
-      if (connection.isOpen) connection.close(this.admission.fail(dialFailure(error), admitted.from, admitted.route));
-    }
-  }
-
-  #onUpgrade(request: IncomingMessage, early: Buffer): void {
-    const connection = this.#takeOver(request, early);
-    if (!connection) return;
-    const { socket } = connection;
-    if (request.method !== "GET" || request.headers.upgrade?.toLowerCase() !== "websocket" || hasBody(request)) {
-      // Any other offer, such as h2c, is declined by parsing the request again without it.
-      const headers = request.rawHeaders.filter((_, index, all) => !/^upgrade$/i.test(all[index - (index % 2)] ?? ""));
-      const head = formatHead(`${request.method} ${request.url} HTTP/${request.httpVersion}`, headers);
-      socket.unshift(Buffer.from(head, "latin1"));
-      this.#parser.emit("connection", socket);
-      return;
-    }
-    connection.beginRequest();
-    // Unless the destination switches protocols, this response is the connection's last.
-    const response = new ServerResponse(request);
-    response.shouldKeepAlive = false;
-    response.assignSocket(socket);
-    response.on("finish", () => connection.close());
-    socket.on("drain", () => response.emit("drain"));
-    void this.#forward(connection, response, true);
-  }
-
-  #onParseError(error: ParseError, socket: Socket): void {
+  onParseError(error: ParseError, socket: Socket): void {
     const connection = this.connections.of(socket);
     if (!connection || !error.code?.startsWith("HPE_")) {
       socket.destroy();
@@ -165,20 +151,70 @@ export class Service {
       return;
     }
     const fault = connection.requests === 0 && targetFault(error);
-    if (fault) connection.close(this.admission.refuse(fault, { source: socket.remoteAddress }));
-    else
-      this.#failAndClose(
-        connection,
-        failure(error.code === "HPE_HEADER_OVERFLOW" ? "headers-too-large" : "bad-request"),
-      );
+    if (fault) connection.close(this.admission.refuse(fault, { source: connection.peer.address }));
+    else this.onFailure(error.code === "HPE_HEADER_OVERFLOW" ? "headers-too-large" : "bad-request", connection);
   }
 
-  #failAndClose(connection: Connection, reply: Reply): void {
-    const { socket, requests, response } = connection;
-    this.admission.fail(reply, { source: socket.remoteAddress });
-    // The reply must not land inside another response, or be taken for the answer to an earlier request.
-    const isOwnTurn = requests === 0 || (requests === 1 && !response?.headersSent && !response?.req.complete);
-    if (isOwnTurn) connection.close(reply);
-    else reset(socket);
+  /** Gives nothing if the client has gone in the meantime. */
+  #beginTransfer(connection: Connection, admitted: Admitted): Transfer | undefined {
+    connection.transfer = new Transfer(admitted);
+    if (!connection.isOpen) this.endTransfer(connection);
+    return connection.transfer;
+  }
+
+  async #forward(connection: Connection, response: ServerResponse, isUpgrade = false): Promise<void> {
+    try {
+      if (!connection.isOpen) return;
+      connection.response = response;
+      const admitted = await this.admission.admit(response.req, connection.peer);
+      if (admitted.ok) {
+        const transfer = this.#beginTransfer(connection, admitted);
+        if (!transfer) return;
+        if (maxForwards(response.req) !== 0)
+          return new Exchange(this, connection, transfer, response, isUpgrade).start();
+        this.endTransfer(connection);
+        answerAsLastHop(response);
+      } else if (connection.isOpen) {
+        // After a malformed request, nobody knows where the next one starts. Past a limit, it would hold a place.
+        const isLast = this.isDraining || admitted.type === "http_request_error" || admitted.status === 429;
+        if (isLast) response.shouldKeepAlive = false;
+        sendReply(response, admitted);
+      }
+    } catch {
+      this.onFailure("internal-error", connection);
+    }
+  }
+
+  async #tunnel(connection: Connection, request: IncomingMessage): Promise<void> {
+    const admitted = await this.admission.admit(request, connection.peer).catch(() => undefined);
+    if (!admitted) return this.onFailure("internal-error", connection);
+    if (!admitted.ok) return connection.close(admitted);
+    const transfer = this.#beginTransfer(connection, admitted);
+    if (!transfer) return;
+    try {
+      const destination = await transfer.connect(connection.socket, this.limits.connectTimeoutMs);
+      if (!connection.isOpen) return void destination.destroy();
+      transfer.destination = destination;
+      connection.socket.write(ESTABLISHED);
+      const allowsName = (name: string): boolean => {
+        transfer.endedBy = this.admission.admitServerName(admitted, name)?.code;
+        return transfer.endedBy === undefined;
+      };
+      const isNameJudged = admitted.way.route && admitted.client.gate.policy.hasNameRules;
+      splice(connection.socket, destination, this.limits, isNameJudged ? allowsName : undefined);
+    } catch (error) {
+      if (connection.isOpen) connection.close(this.admission.fail(dialFailure(error), admitted.from, admitted.target));
+    }
+  }
+
+  #upgrade(connection: Connection, request: IncomingMessage): void {
+    const { socket } = connection;
+    // Unless the destination switches protocols, this response is the connection's last.
+    const response = new ServerResponse(request);
+    response.shouldKeepAlive = false;
+    response.assignSocket(socket);
+    response.on("finish", () => connection.close());
+    socket.on("drain", () => response.emit("drain"));
+    void this.#forward(connection, response, true);
   }
 }

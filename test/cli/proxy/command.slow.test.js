@@ -31,8 +31,8 @@ test("logs one line for each decision, and counts them under bounded labels", as
   await ask(proxy, "GET /secret");
   await proxy.logged({ event: "failure" });
   const common = { time: expect.stringMatching(/^\d{4}-.*Z$/), event: "decision", source: "127.0.0.1", door: "proxy" };
-  const place = { method: "GET", port: origin.port, address: ALLOWED };
-  expect(proxy.events.slice(1, -1)).toEqual([
+  const place = { method: "GET", port: origin.port, address: ALLOWED, rule: ALLOWED, ruleSource: "--allow-private" };
+  expect(proxy.events.filter(({ event }) => event === "decision")).toEqual([
     { ...common, ...place, outcome: "allowed", host: "allowed.test" },
     { ...common, ...place, outcome: "reported", code: "not-listed", host: "other.test" },
     {

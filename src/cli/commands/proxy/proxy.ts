@@ -1,130 +1,120 @@
-// The proxy as a service: its log, its admin port and its signals.
-import { setTimeout as sleep } from "node:timers/promises";
-import { loadConfig } from "../../../config/load.js";
-import { accessOf } from "../../../config/proxy/clients.js";
+// The proxy as a service: its log, its admin port and its reloads.
+import type { ProxyFlags } from "../../../config/proxy/listener.js";
+import { loadProxyConfig, type ProxyConfig } from "../../../config/proxy/load.js";
+import { PROXY_KEYS, PROXY_SETTINGS, type ProxySettings } from "../../../config/proxy/settings.js";
 import type { FlagValues } from "../../../config/settings.js";
 import { ConfigError } from "../../../core/errors.js";
-import { within } from "../../../core/validate.js";
 import { openAdmin } from "../../../doors/proxy/admin/admin.js";
-import type { Metrics } from "../../../doors/proxy/admin/metrics.js";
-import type { Access } from "../../../doors/proxy/admission/access.js";
-import type { ProxyEvent } from "../../../doors/proxy/events.js";
-import { type ListenAddress, readListenAddress, urlOf } from "../../../doors/proxy/inbound/listen.js";
+import type { Metrics, Readings } from "../../../doors/proxy/admin/metrics.js";
+import { urlOf } from "../../../doors/proxy/inbound/listen.js";
 import { DEFAULT_LIMITS } from "../../../doors/proxy/limits.js";
-import { type OpenProxy, openProxy } from "../../../doors/proxy/open.js";
+import { checkProxy, type OpenOptions, type OpenProxy, openProxy } from "../../../doors/proxy/open.js";
+import { printable } from "../../../support/printable.js";
 import { EXIT } from "../../output/exit.js";
-import type { ProxyCommandOptions } from "./flags.js";
 import { JsonLog } from "./log.js";
+import { onHangUp, untilStopped } from "./signals.js";
 
 /** How long the last log lines may wait for their reader. */
 const EXIT_WITHIN_MS = 2000;
 
-function readListenFlag(flag: string, text: string): Required<ListenAddress> {
-  return within(flag, () => {
-    const [, bracketedHost, host, port] = /^(?:\[(.+)\]:|([^:]+):)?([0-9]+)$/.exec(text) ?? [];
-    if (port === undefined) throw new ConfigError("must be HOST:PORT, such as 127.0.0.1:3128 or [::]:3128.");
-    return readListenAddress({ host: bracketedHost ?? host, port: Number(port) });
-  });
+function optionsOf({ address, access, settings }: ProxyConfig): OpenOptions {
+  const limits = Object.entries(settings).filter(([key]) => Object.hasOwn(DEFAULT_LIMITS, key));
+  return { ...address, ...access, limits: Object.fromEntries(limits) };
 }
 
-/** Settings that are valid, but do not do what their author probably expects. */
-function warningsOf({ gate, clients, allowAnonymous }: Access, { reportOnly }: ProxyCommandOptions): string[] {
-  const gates = [gate, ...Array.from(clients?.values() ?? [], (client) => client.gate)];
-  const isIdle = reportOnly && gates.every(({ policy }) => policy.only === undefined);
-  const isShut = clients?.size === 0 && !allowAnonymous;
+function restartWarnings(running: ProxySettings, loaded: ProxySettings): string[] {
+  const changed = PROXY_KEYS.filter((key) => !PROXY_SETTINGS[key].isReloaded && running[key] !== loaded[key]);
+  return changed.map((key) => `proxy: ${key} has changed, which takes a restart. The old value stays in force.`);
+}
+
+function descriptorWarnings({ connectionsThatFit }: OpenProxy, { maxConnections }: ProxySettings): string[] {
+  if (connectionsThatFit >= maxConnections) return [];
+  const remedy = `Raise it to ${maxConnections * 2 + 1000} (ulimit -n, LimitNOFILE), or lower --max-connections.`;
   return [
-    ...(isIdle ? ["--report-only has no effect without an `only` list. Every other check still refuses."] : []),
-    ...(isShut ? ["`clients` is empty, so every request is refused."] : []),
+    `The limit on open files leaves room for ${connectionsThatFit} connections, not ${maxConnections}. ${remedy}`,
   ];
 }
 
-/** Resolves after a stop signal, when the proxy has closed. SIGINT, or a second signal, does not wait. */
-function untilStopped(proxy: OpenProxy, options: ProxyCommandOptions, onStop: () => void): Promise<void> {
-  return new Promise((resolve) => {
-    let isStopping = false;
-    async function stop(signal: NodeJS.Signals): Promise<void> {
-      const isGraceful = signal === "SIGTERM" && !isStopping;
-      if (!isStopping) onStop();
-      isStopping = true;
-      proxy.shedClients();
-      if (isGraceful) await sleep(options.drainDelayMs, undefined, { ref: false });
-      await proxy.close({ graceMs: isGraceful ? options.drainTimeoutMs : 0 });
-      resolve();
-    }
-    process.on("SIGTERM", stop).on("SIGINT", stop);
-  });
+async function loadMetrics(readings: Readings): Promise<Metrics> {
+  return new (await import("../../../doors/proxy/admin/metrics.js")).Metrics(readings);
 }
 
-function reloadOnHangUp(reload: () => Promise<void>, log: JsonLog, metrics: Metrics | undefined): void {
-  async function reloadOnce(): Promise<void> {
+export async function checkProxyConfig(flags: FlagValues, proxyFlags: ProxyFlags): Promise<number> {
+  const config = await loadProxyConfig(flags, proxyFlags, false);
+  const { access, adminAddress, warnings } = config;
+  const alsoListening = adminAddress && [{ address: adminAddress.host, port: adminAddress.port }];
+  await checkProxy(access.gate, { ...optionsOf(config), alsoListening });
+  for (const warning of warnings) process.stderr.write(`samehost: warning: ${printable(warning)}\n`);
+  const clients = access.clients?.size ?? 0;
+  const served = `${clients} named client${clients === 1 ? "" : "s"} on ${config.settings.listen}`;
+  process.stdout.write(`ok: ${served}, ${access.tls ? "with" : "without"} TLS\n`);
+  return EXIT.allowed;
+}
+
+/** A function of its own, so that nothing holds on to the first policy's rules after a reload. */
+async function start(loading: Promise<ProxyConfig>) {
+  const config = await loading;
+  const { settings, adminAddress } = config;
+  // Other commands stop when their reader goes. This one has clients to serve.
+  process.stdout.removeAllListeners("error");
+  process.stderr.on("error", () => {});
+  const log = new JsonLog(process.stdout);
+  const state: { proxy: OpenProxy | undefined; isReady: boolean } = { proxy: undefined, isReady: false };
+  const readings: Readings = {
+    connections: () => state.proxy?.connections ?? 0,
+    usage: () => state.proxy?.usage() ?? new Map(),
+    droppedLogLines: () => log.dropped,
+  };
+  const metrics = adminAddress && (await loadMetrics(readings));
+  const admin = adminAddress && metrics && (await openAdmin(adminAddress, metrics, () => state.isReady));
+  try {
+    const proxy = await openProxy(config.access.gate, {
+      ...optionsOf(config),
+      alsoListening: admin && [admin.address],
+      onEvent(event) {
+        log.write(event);
+        metrics?.count(event);
+      },
+      onClosed: (event) => log.write(event),
+    });
+    state.proxy = proxy;
+    const warnings = [...config.warnings, ...descriptorWarnings(proxy, settings)];
+    return { proxy, settings, warnings, log, metrics, admin, state };
+  } catch (error) {
+    admin?.close();
+    throw error;
+  }
+}
+
+export async function runProxy(flags: FlagValues, proxyFlags: ProxyFlags): Promise<number> {
+  const { proxy, settings, warnings, log, metrics, admin, state } = await start(
+    loadProxyConfig(flags, proxyFlags, false),
+  );
+  const warn = (messages: readonly string[]): void => {
+    for (const message of messages) log.write({ event: "warning", message });
+  };
+  onHangUp(async () => {
     try {
-      await reload();
+      const loaded = await loadProxyConfig(flags, proxyFlags, true);
+      const ended = await proxy.reload(loaded.access);
+      warn([...loaded.warnings, ...restartWarnings(settings, loaded.settings)]);
       metrics?.countReload("ok");
-      log.write({ event: "reload", outcome: "ok" });
+      log.write({ event: "reload", outcome: "ok", ended });
     } catch (error) {
       const reason = error instanceof ConfigError ? error.message : "An internal error occurred.";
       metrics?.countReload("failed");
       log.write({ event: "reload", outcome: "failed", message: `${reason} The old policy stays in force.` });
     }
-  }
-  // In turn, so that the last file read is the one that stays.
-  let latest = Promise.resolve();
-  process.on("SIGHUP", () => {
-    latest = latest.then(reloadOnce);
   });
-}
-
-export async function runProxy(flags: FlagValues, options: ProxyCommandOptions): Promise<number> {
-  const address = readListenFlag("--listen", options.listen);
-  const adminAddress = options.adminListen !== undefined && readListenFlag("--admin-listen", options.adminListen);
-  const loadAccess = (): Access => accessOf(loadConfig(flags), options.allowAnonymous);
-  const access = loadAccess();
-
-  // Other commands stop when their reader goes. This one has clients to serve.
-  process.stdout.removeAllListeners("error");
-  process.stderr.on("error", () => {});
-  const log = new JsonLog(process.stdout);
-  const warn = (loaded: Access): void => {
-    for (const message of warningsOf(loaded, options)) log.write({ event: "warning", message });
-  };
-
-  let isReady = false;
-  let connections = (): number => 0;
-  const readings = { connections: () => connections(), droppedLogLines: () => log.dropped };
-  const metrics = adminAddress
-    ? new (await import("../../../doors/proxy/admin/metrics.js")).Metrics(readings)
-    : undefined;
-  const admin = adminAddress && metrics ? await openAdmin(adminAddress, metrics, () => isReady) : undefined;
-  try {
-    const proxy = await openProxy(access.gate, {
-      ...address,
-      ...access,
-      reportOnly: options.reportOnly,
-      limits: Object.fromEntries(Object.entries(options).filter(([name]) => name in DEFAULT_LIMITS)),
-      alsoListening: admin && [admin.address],
-      onEvent(event: ProxyEvent) {
-        log.write(event);
-        metrics?.count(event);
-      },
-    });
-    const reload = async (): Promise<void> => {
-      const loaded = loadAccess();
-      await proxy.reload(loaded);
-      warn(loaded);
-    };
-    reloadOnHangUp(reload, log, metrics);
-    const stopped = untilStopped(proxy, options, () => {
-      isReady = false;
-      log.write({ event: "draining", connections: proxy.connections });
-    });
-    isReady = true;
-    connections = () => proxy.connections;
-    log.write({ event: "listening", url: proxy.url, adminUrl: admin && urlOf(admin.address), pid: process.pid });
-    warn(access);
-    await stopped;
-  } finally {
-    admin?.close();
-  }
+  const stopped = untilStopped(proxy, settings, () => {
+    state.isReady = false;
+    log.write({ event: "draining", connections: proxy.connections });
+  });
+  state.isReady = true;
+  log.write({ event: "listening", url: proxy.url, adminUrl: admin && urlOf(admin.address), pid: process.pid });
+  warn(warnings);
+  await stopped;
+  admin?.close();
   log.write({ event: "stopped" });
   setTimeout(() => process.exit(), EXIT_WITHIN_MS).unref();
   return EXIT.allowed;

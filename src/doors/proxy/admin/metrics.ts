@@ -1,8 +1,10 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import type { UsageFigures } from "../admission/usage.js";
 import type { ProxyEvent } from "../events.js";
 
 export interface Readings {
   connections(): number;
+  usage(): ReadonlyMap<string, UsageFigures>;
   droppedLogLines(): number;
 }
 
@@ -22,6 +24,28 @@ export class Metrics {
       registers,
       collect() {
         this.set(readings.connections());
+      },
+    });
+    new Gauge({
+      name: "samehost_proxy_client_connections",
+      help: "Open connections, by the last client that was served on each.",
+      labelNames: ["client"],
+      registers,
+      collect() {
+        for (const [client, { connections }] of readings.usage()) this.set({ client }, connections);
+      },
+    });
+    new Counter({
+      name: "samehost_proxy_bytes_total",
+      help: "Bytes sent up to destinations and received down from them, those of open tunnels included.",
+      labelNames: ["client", "direction"],
+      registers,
+      collect() {
+        this.reset();
+        for (const [client, { bytesUp, bytesDown }] of readings.usage()) {
+          this.inc({ client, direction: "up" }, bytesUp);
+          this.inc({ client, direction: "down" }, bytesDown);
+        }
       },
     });
     new Counter({

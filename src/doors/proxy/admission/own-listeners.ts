@@ -10,7 +10,7 @@ import { isOwnAddress } from "../../../gate/own-addresses.js";
 export class OwnListeners {
   readonly #bound: { readonly ip: Ip; readonly port: number }[] = [];
 
-  add({ address, port }: AddressInfo): void {
+  add({ address, port }: Pick<AddressInfo, "address" | "port">): void {
     this.#bound.push({ ip: unwrap(readAddress(address)?.ip ?? 0), port });
   }
 

@@ -1,14 +1,16 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
-import type { Admitted } from "../admission/admission.js";
-import type { Connection } from "../inbound/connections.js";
+import type { Admission } from "../admission/admission.js";
+import type { Connection } from "../inbound/connection.js";
 import { dialFailure, failure, type Reply, sendReply } from "../inbound/replies.js";
-import { dialOutbound, writeCopy } from "../relay/outbound.js";
-import { reset, splice } from "../relay/splice.js";
-import type { Service } from "../service.js";
+import type { ProxyLimits } from "../limits.js";
+import { writeCopy } from "../relay/outbound.js";
+import { splice } from "../relay/splice.js";
+import type { Transfer } from "../relay/transfer.js";
 import { endToEnd, formatHead } from "./headers.js";
-import { Link, type LinkUser, poolKey } from "./pool.js";
-import { hasBody, isChunked, requestHead } from "./request-head.js";
+import { Link, type LinkUser, type Pool, poolKey } from "./pool.js";
+import { sendBody } from "./request-body.js";
+import { hasBody, requestHead } from "./request-head.js";
 import type { ResponseHead } from "./response-head.js";
 import { type ResponseFault, type ResponseListener, ResponseReader } from "./response-reader.js";
 
@@ -23,45 +25,64 @@ function leavesNothingBehind(request: IncomingMessage, { status, chunked, conten
   return (status !== 204 && status !== 304) || !(chunked || contentLength);
 }
 
+/** What an exchange needs of the proxy that it is part of. */
+export interface ExchangeHost {
+  readonly admission: Admission;
+  readonly limits: ProxyLimits;
+  readonly pool: Pool;
+  readonly isDraining: boolean;
+  endTransfer(connection: Connection): void;
+}
+
 /** One plain HTTP request on its way to the destination, and the response on its way back. */
 export class Exchange implements LinkUser, ResponseListener {
-  readonly #service: Service;
+  readonly #host: ExchangeHost;
   readonly #connection: Connection;
-  readonly #admitted: Admitted;
+  readonly #transfer: Transfer;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   readonly #isUpgrade: boolean;
   readonly #reader: ResponseReader;
   #link: Link | undefined;
+  #stopSending: (() => void) | undefined;
   #mayRetry = false;
   #isHeadUnsent = false;
   #isOver = false;
 
-  constructor(service: Service, connection: Connection, admitted: Admitted, response: ServerResponse, upgrade = false) {
-    this.#service = service;
+  constructor(
+    host: ExchangeHost,
+    connection: Connection,
+    transfer: Transfer,
+    response: ServerResponse,
+    upgrade = false,
+  ) {
+    this.#host = host;
     this.#connection = connection;
-    this.#admitted = admitted;
+    this.#transfer = transfer;
     this.#request = response.req;
     this.#response = response;
     this.#isUpgrade = upgrade;
-    this.#reader = new ResponseReader(this, response.req.method, service.limits.maxHeaderBytes);
+    this.#reader = new ResponseReader(this, response.req.method, host.limits.maxHeaderBytes);
   }
 
   start(): void {
     this.#connection.onIdle = () => this.#fail(failure("response-timeout"));
     this.#response.on("close", () => this.#release()?.socket.destroy());
-    const key = poolKey(this.#admitted.gate, this.#admitted.route);
+    const key = poolKey(this.#transfer.admitted);
     // A kept connection may be closing as we write, so only a request that can be sent again gets one.
     const isRepeatable = IDEMPOTENT.has(this.#request.method) && !hasBody(this.#request);
-    const kept = isRepeatable ? this.#service.pool.take(key) : undefined;
+    const kept = isRepeatable && !this.#isUpgrade && key !== undefined ? this.#host.pool.take(key) : undefined;
     this.#mayRetry = kept !== undefined;
     if (kept) this.#send(kept);
     else this.#dial(key);
   }
 
-  #dial(key: string): void {
-    const tls = this.#admitted.route.target.scheme === "https";
-    dialOutbound(this.#admitted, this.#connection.socket, this.#service.limits.connectTimeoutMs, tls)
+  #dial(key: string | undefined): void {
+    const { scheme } = this.#transfer.admitted.target;
+    // An upgrade needs a connection that leads all the way, not an upstream proxy that reads HTTP.
+    const speaks = this.#isUpgrade && scheme === "http" ? undefined : scheme;
+    this.#transfer
+      .connect(this.#connection.socket, this.#host.limits.connectTimeoutMs, speaks)
       .then((socket) => (this.#isOver ? socket.destroy() : this.#send(new Link(socket, key))))
       .catch((error: unknown) => this.#fail(dialFailure(error)));
   }
@@ -69,41 +90,25 @@ export class Exchange implements LinkUser, ResponseListener {
   #send(link: Link): void {
     this.#link = link;
     link.user = this;
-    link.socket.write(requestHead(this.#request, this.#admitted, this.#isUpgrade), "latin1");
-    if (hasBody(this.#request)) this.#sendBody(link);
-  }
-
-  #sendBody(link: Link): void {
+    this.#transfer.destination = link.socket;
+    link.socket.write(requestHead(this.#request, this.#transfer.admitted, this.#isUpgrade), "latin1");
+    if (!hasBody(this.#request)) return;
     link.expectUpload();
-    const { socket } = link;
-    const request = this.#request;
-    const chunked = isChunked(request);
-    request.on("data", (bytes: Buffer) => {
-      if (this.#isOver || bytes.length === 0) return;
-      socket.cork();
-      if (chunked) socket.write(`${bytes.length.toString(16)}\r\n`);
-      socket.write(bytes);
-      if (chunked) socket.write("\r\n");
-      socket.uncork();
-      if (!socket.writableNeedDrain) return;
-      request.pause();
-      socket.once("drain", () => request.resume());
-    });
-    request.on("end", () => {
-      if (chunked && !this.#isOver) socket.write("0\r\n\r\n");
-    });
+    this.#stopSending = sendBody(this.#request, link.socket);
   }
 
-  onData(bytes: Buffer): void {
+  onData(bytes: Buffer): number {
     this.#mayRetry = false;
     try {
-      this.#reader.read(bytes);
+      const taken = this.#reader.read(bytes);
       // Node holds a head back until there is body to go with it, and an event stream may have none for long.
       // `flushHeaders` would garble non-ASCII bytes on Node 20.
       if (this.#isHeadUnsent && !this.#isOver) this.#response.write(Buffer.alloc(0));
       this.#isHeadUnsent = false;
+      return taken;
     } catch {
       this.#fail(failure("internal-error"));
+      return bytes.length;
     }
   }
 
@@ -116,7 +121,7 @@ export class Exchange implements LinkUser, ResponseListener {
     else this.#fail(failure("no-response"));
   }
 
-  onHead({ status, reason, headers, connection, contentLength, upgrade }: ResponseHead): void {
+  onHead({ version, status, reason, headers, connection, contentLength, upgrade }: ResponseHead): void {
     const isUnaskedSwitch = status === 101 && !(this.#isUpgrade && upgrade?.toLowerCase() === "websocket");
     // A 407 would make the client take the destination for this proxy.
     if (isUnaskedSwitch || status === 407) this.onFault("bad-response");
@@ -125,7 +130,8 @@ export class Exchange implements LinkUser, ResponseListener {
     } else if (status >= 200) {
       const passedOn = endToEnd(headers, connection);
       if (contentLength !== undefined && status !== 204) passedOn.push("Content-Length", String(contentLength));
-      if (this.#service.isDraining) this.#response.shouldKeepAlive = false;
+      passedOn.push("Via", `${version} ${this.#host.admission.pseudonym}`);
+      if (this.#host.isDraining) this.#response.shouldKeepAlive = false;
       this.#response.writeHead(status, reason, passedOn);
       this.#isHeadUnsent = true;
     }
@@ -145,10 +151,11 @@ export class Exchange implements LinkUser, ResponseListener {
       this.#switchProtocols(head, rest, link.detach());
       return;
     }
+    this.#host.endTransfer(this.#connection);
     const isClean = head.keepAlive && rest.length === 0 && !this.#isUpgrade && leavesNothingBehind(this.#request, head);
     // These schemes log in the connection, so its next user would be logged in too.
     const isPersonal = /^(?:ntlm|negotiate)\b/i.test(this.#request.headers.authorization ?? "");
-    if (isClean && !isPersonal && this.#connection.isOpen) this.#service.pool.keep(link);
+    if (isClean && !isPersonal && this.#connection.isOpen) this.#host.pool.keep(link);
     else link.socket.destroy();
     this.#response.end();
   }
@@ -157,20 +164,24 @@ export class Exchange implements LinkUser, ResponseListener {
     this.#fail(failure(fault));
   }
 
-  #switchProtocols({ reason, headers, connection }: ResponseHead, rest: Buffer, destination: Socket): void {
+  #switchProtocols({ version, reason, headers, connection }: ResponseHead, rest: Buffer, destination: Socket): void {
     const client = this.#connection.socket;
-    const passedOn = [...endToEnd(headers, connection), "Connection", "Upgrade", "Upgrade", "websocket"];
+    const via = `${version} ${this.#host.admission.pseudonym}`;
+    const passedOn = [...endToEnd(headers, connection), "Via", via, "Connection", "Upgrade", "Upgrade", "websocket"];
     this.#response.detachSocket(client);
     client.write(Buffer.concat([Buffer.from(formatHead(`HTTP/1.1 101 ${reason}`, passedOn), "latin1"), rest]));
-    splice(client, destination, this.#service.limits);
+    splice(client, destination, this.#host.limits);
   }
 
   #fail(reply: Reply): void {
     if (this.#isOver) return;
     this.#release()?.socket.destroy();
     if (!this.#connection.isOpen) return;
-    this.#service.admission.fail(reply, this.#admitted.from, this.#admitted.route);
-    if (this.#response.headersSent) reset(this.#connection.socket);
+    const { from, target } = this.#transfer.admitted;
+    this.#host.admission.fail(reply, from, target);
+    this.#transfer.endedBy = reply.code;
+    this.#host.endTransfer(this.#connection);
+    if (this.#response.headersSent) this.#connection.cut(reply.code);
     else sendReply(this.#response, reply);
   }
 
@@ -180,6 +191,7 @@ export class Exchange implements LinkUser, ResponseListener {
     this.#isOver = true;
     this.#reader.stop();
     this.#connection.onIdle = undefined;
+    this.#stopSending?.();
     if (hasBody(this.#request)) this.#request.resume();
     if (this.#link) this.#link.user = undefined;
     return this.#link;

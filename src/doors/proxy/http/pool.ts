@@ -1,16 +1,17 @@
 // Connections to plain HTTP destinations, kept between requests.
 import type { Socket } from "node:net";
-import type { Route } from "../../../core/verdict/judge-answer.js";
 import { codeOf } from "../../../gate/dial/connect-error.js";
 import type { Gate } from "../../../gate/gate.js";
+import type { Admitted } from "../admission/admission.js";
 import { readOnAfterFailedWrite } from "../relay/outbound.js";
+import { inTurns } from "../relay/turns.js";
 
-const MAX_IDLE = 256;
 /** Below the five seconds after which Node and Apache close theirs. */
 const IDLE_MS = 4000;
 
 export interface LinkUser {
-  onData(bytes: Buffer): void;
+  /** Says how many bytes it took. */
+  onData(bytes: Buffer): number;
   /** `isOrderly` is false after a reset or another error. */
   onClosed(isOrderly: boolean): void;
 }
@@ -18,14 +19,21 @@ export interface LinkUser {
 /** A connection to a destination. Its events go to the one request that is using it. */
 export class Link {
   readonly socket: Socket;
-  readonly key: string;
+  readonly key: string | undefined;
   user: LinkUser | undefined;
   idleSince = 0;
   #writeError: string | undefined;
+  readonly #onData: (bytes: Buffer) => void;
 
-  constructor(socket: Socket, key: string) {
+  constructor(socket: Socket, key: string | undefined) {
     this.socket = socket;
     this.key = key;
+    this.#onData = inTurns(socket, (bytes) => {
+      if (this.user) return this.user.onData(bytes);
+      // Bytes that nobody asked for would be taken for the next request's response.
+      socket.destroy();
+      return bytes.length;
+    });
     socket.on("data", this.#onData).on("end", this.#onEnd).on("close", this.#onClose);
   }
 
@@ -40,9 +48,6 @@ export class Link {
     return this.socket.off("data", this.#onData).off("end", this.#onEnd).off("close", this.#onClose);
   }
 
-  // Bytes that nobody asked for would be taken for the next request's response.
-  readonly #onData = (bytes: Buffer): void => void (this.user ? this.user.onData(bytes) : this.socket.destroy());
-
   readonly #onEnd = (): void => {
     // A reset that a write has met looks like an end to the next read. EPIPE means that a real end came first.
     this.user?.onClosed(this.#writeError === undefined || this.#writeError === "EPIPE");
@@ -55,28 +60,41 @@ export class Link {
 const gateNumbers = new WeakMap<Gate, number>();
 let gatesSeen = 0;
 
-/** Requests share a connection only if the same policy has just judged the same name to have the same addresses. */
-export function poolKey(gate: Gate, { target, addresses }: Route): string {
+/**
+ * Requests share a connection only if they come from the same client name and address, and the same policy has just
+ * judged the same name to have the same addresses. Undefined for a connection that must not be kept.
+ */
+export function poolKey({ client: { gate }, from, way: { route } }: Admitted): string | undefined {
+  // An upstream proxy that is handed names forwards one request on a connection.
+  if (!route || (route.byName && route.target.scheme === "http")) return undefined;
   if (!gateNumbers.has(gate)) gateNumbers.set(gate, gatesSeen++);
+  const { target, addresses } = route;
   const judged = addresses.length === 1 ? addresses[0]?.text : addresses.map(({ text }) => text).sort();
-  return `${gateNumbers.get(gate)} ${target.scheme} ${target.host} ${target.rooted} ${target.port} ${judged}`;
+  const user = `${gateNumbers.get(gate)} ${from.client ?? ""} ${from.source}`;
+  return `${user} ${target.scheme} ${target.host} ${target.rooted} ${target.port} ${judged}`;
 }
 
 export class Pool {
   readonly #idle = new Map<string, Link[]>();
+  readonly #maxIdle: number;
   #size = 0;
+
+  constructor(maxIdle: number) {
+    this.#maxIdle = maxIdle;
+  }
 
   take(key: string): Link | undefined {
     const links = this.#idle.get(key);
     for (let link = links?.pop(); link; link = links?.pop()) {
       this.#size--;
-      if (!link.socket.destroyed) return link;
+      if (!link.socket.destroyed && link.socket.readableLength === 0) return link;
+      link.socket.destroy();
     }
     return undefined;
   }
 
   keep(link: Link): void {
-    if (this.#size >= MAX_IDLE) {
+    if (link.key === undefined || this.#size >= this.#maxIdle) {
       link.socket.destroy();
       return;
     }

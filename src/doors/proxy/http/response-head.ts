@@ -2,6 +2,7 @@ import { trimSpace } from "../../../core/url/text.js";
 import { tokensOf } from "./headers.js";
 
 export interface ResponseHead {
+  readonly version: "1.0" | "1.1";
   readonly status: number;
   readonly reason: string;
   readonly headers: readonly string[];
@@ -55,5 +56,15 @@ export function parseResponseHead(lines: readonly string[]): ResponseHead | unde
   if (chunked && contentLength !== undefined) return undefined;
   const keepAlive = !connection.includes("close") && (isHttp11 || connection.includes("keep-alive"));
   const [status, reason] = [Number(statusLine[2]), statusLine[3] ?? ""];
-  return { status, reason, headers, connection, contentLength, chunked, upgrade, keepAlive };
+  return {
+    version: isHttp11 ? "1.1" : "1.0",
+    status,
+    reason,
+    headers,
+    connection,
+    contentLength,
+    chunked,
+    upgrade,
+    keepAlive,
+  };
 }

@@ -17,6 +17,8 @@ export interface ResponseListener {
 type State = "head" | "sized-body" | "body-until-close" | "chunk-size" | "chunk" | "chunk-end" | "trailers" | "done";
 
 const LF = 0x0a;
+/** A fraction of a millisecond's work. */
+const LINES_A_READ = 1024;
 const NOTHING = Buffer.alloc(0);
 const CHUNK_SIZE = /^0*([0-9a-f]{1,12})[ \t]*(?:;[\t -~\x80-\xff]*)?$/i;
 
@@ -41,24 +43,31 @@ export class ResponseReader {
   }
 
   /**
-   * Moves the chunks in `bytes` together, in place. Passed on one by one, tiny chunks would each cost a write, and
+   * Says how many bytes it took: it stops after so many lines, and must then be given the rest.
+   *
+   * It moves the chunks in `bytes` together, in place. Passed on one by one, tiny chunks would each cost a write, and
    * many times their size while a client is slow.
    */
-  read(bytes: Buffer): void {
+  read(bytes: Buffer): number {
     let offset = 0;
+    let lines = 0;
     let bodyStart = 0;
     let bodyEnd = 0;
-    while (offset < bytes.length && this.#state !== "done" && !this.#isComplete) {
+    while (offset < bytes.length && lines < LINES_A_READ && this.#state !== "done" && !this.#isComplete) {
       const start = offset;
       const isBody = this.#state === "sized-body" || this.#state === "chunk" || this.#state === "body-until-close";
       offset = isBody ? this.#readBody(bytes, start) : this.#readLine(bytes, start);
-      if (!isBody) continue;
+      if (!isBody) {
+        lines++;
+        continue;
+      }
       if (bodyEnd === 0) bodyStart = bodyEnd = start;
       else bytes.copyWithin(bodyEnd, start, offset);
       bodyEnd += offset - start;
     }
     if (bodyEnd > 0 && this.#state !== "done") this.#listener.onBody(bytes.subarray(bodyStart, bodyEnd));
     if (this.#isComplete) this.#end(offset < bytes.length ? bytes.subarray(offset) : NOTHING);
+    return this.#state === "done" ? bytes.length : offset;
   }
 
   /** The other side has ended the connection in good order. */

@@ -1,144 +1,129 @@
-// The clients' connections and their deadlines. One sweep serves them all, which is cheaper than a timer for each.
-import type { ServerResponse } from "node:http";
+// The clients' connections. One sweep keeps all their deadlines, which is cheaper than a timer for each.
 import type { Socket } from "node:net";
-import { halfClosedMs, type ProxyLimits } from "../limits.js";
-import { reset } from "../relay/splice.js";
-import { closingReply, type FailureCode, failure, type Reply } from "./replies.js";
+import type { ProxyLimits } from "../limits.js";
+import { Connection } from "./connection.js";
+import { isOutOfDescriptors, type Room } from "./descriptors.js";
+import type { FailureCode } from "./replies.js";
+import { readSendQueues } from "./send-queues.js";
+import type { TlsListener } from "./tls.js";
 
-/** How long a last reply may take to be read. Closing at once could reset the connection and lose it. */
-const LINGER_MS = 2000;
 /** The deadline for a request head while the proxy is full or draining. */
 const HURRIED_MS = 2000;
-/** Connections past the limit that are being told so. Any more are closed unanswered. */
-const MAX_TURNED_AWAY = 256;
 
-export class Connection {
-  readonly socket: Socket;
-  /** Requests that are not yet answered in full. A tunnel counts as one, for good. */
-  requests = 0;
-  /** The response whose turn it is. */
-  response: ServerResponse | undefined;
-  /** Set by the request that is being served, to be told of the idle limit. */
-  onIdle: (() => void) | undefined;
-  /** Set when no request may follow the one that is being served. */
-  isOnLastRequest = false;
-  #isClosing = false;
-  #since = performance.now();
-  #bytesSeen = 0;
-
-  constructor(socket: Socket) {
-    this.socket = socket;
-  }
-
-  /** False once the connection has had its last reply. */
-  get isOpen(): boolean {
-    return this.socket.writable;
-  }
-
-  beginRequest(): void {
-    if (this.requests++ === 0) this.#since = performance.now();
-  }
-
-  endRequest(): void {
-    this.requests--;
-    this.response = undefined;
-    this.#since = performance.now();
-    this.#bytesSeen = this.socket.bytesRead;
-    if (this.isOnLastRequest) this.close();
-  }
-
-  /** Closes once the client has read what was written, and the reply if there is one. */
-  close(reply?: Reply): void {
-    if (this.#isClosing) return;
-    this.#isClosing = true;
-    this.#since = performance.now();
-    if (this.isOpen) this.socket.end(reply ? closingReply(reply) : "");
-    this.socket.resume();
-  }
-
-  /** Ends the connection if it is past a deadline. Gives the failure that the client was told of, if any. */
-  enforce(now: number, headersTimeoutMs: number, limits: ProxyLimits): FailureCode | undefined {
-    const { socket } = this;
-    const waited = now - this.#since;
-    if (this.#isClosing) {
-      if (waited >= LINGER_MS) socket.destroy();
-    } else if (this.requests > 0) {
-      this.#enforceIdleLimit(now, limits);
-    } else if (waited >= headersTimeoutMs) {
-      if (socket.bytesRead > this.#bytesSeen) return "headers-timeout";
-      socket.destroy();
-    }
-    return undefined;
-  }
-
-  #enforceIdleLimit(now: number, limits: ProxyLimits): void {
-    const { socket } = this;
-    const bytes = socket.bytesRead + socket.bytesWritten;
-    const isHalfClosed = (socket.readableEnded || socket.writableEnded) && socket.writableLength === 0;
-    if (bytes !== this.#bytesSeen) {
-      this.#bytesSeen = bytes;
-      this.#since = now;
-    } else if (now - this.#since >= (isHalfClosed ? halfClosedMs(limits) : limits.idleTimeoutMs)) {
-      if (this.onIdle) this.onIdle();
-      else reset(socket);
-    }
-  }
+export interface ConnectionListener {
+  /** It is ready for its first request. */
+  onOpen(connection: Connection): void;
+  /** It must be told of this and closed. Without a connection, new ones are being lost before the proxy sees them. */
+  onFailure(code: FailureCode, connection?: Connection): void;
+  onClose(connection: Connection): void;
 }
 
 export class Connections {
-  readonly #served = new Map<Socket, Connection>();
-  readonly #turnedAway = new Map<Socket, Connection>();
+  readonly #served = new Set<Connection>();
+  readonly #turnedAway = new Set<Connection>();
+  readonly #bySocket = new Map<Socket, Connection>();
   readonly #limits: ProxyLimits;
-  readonly #onFailure: (connection: Connection, reply: Reply) => void;
+  readonly #room: Room;
+  readonly #listener: ConnectionListener;
+  #isReadingQueues = false;
   /** Set while the proxy drains. */
   isHurried = false;
 
-  constructor(limits: ProxyLimits, onFailure: (connection: Connection, reply: Reply) => void) {
+  constructor(limits: ProxyLimits, room: Room, listener: ConnectionListener) {
     this.#limits = limits;
-    this.#onFailure = onFailure;
+    this.#room = room;
+    this.#listener = listener;
   }
 
-  get size(): number {
-    return this.#served.size;
+  get served(): ReadonlySet<Connection> {
+    return this.#served;
   }
 
-  get #isFull(): boolean {
-    return this.size >= this.#limits.maxConnections;
+  /** Why there is no room for another, if there is none. */
+  get #shortage(): FailureCode | undefined {
+    if (this.#served.size >= this.#limits.maxConnections) return "too-many-connections";
+    return this.#served.size >= this.#room.clients ? "EMFILE" : undefined;
   }
 
   of(socket: Socket): Connection | undefined {
-    return this.#served.get(socket);
+    return this.#bySocket.get(socket);
   }
 
-  /** Whether there is room for the connection. If not, it is answered and closed. */
-  accept(socket: Socket): boolean {
-    const isFull = this.#isFull;
-    const group = isFull ? this.#turnedAway : this.#served;
+  accept(socket: Socket, tls: TlsListener | undefined): void {
+    const shortage = this.#shortage;
     const connection = new Connection(socket);
-    group.set(socket, connection);
-    socket.on("error", ignore).on("close", () => group.delete(socket));
-    if (!isFull) return true;
-    this.#onFailure(connection, failure("too-many-connections"));
-    if (group.size > MAX_TURNED_AWAY) socket.destroy();
-    return false;
+    const group = shortage ? this.#turnedAway : this.#served;
+    // The one that has had longest to read its reply makes way.
+    if (shortage && group.size >= this.#room.turnedAway) this.#drop(group.values().next().value);
+    group.add(connection);
+    socket.on("error", ignore).on("close", () => {
+      group.delete(connection);
+      this.#bySocket.delete(connection.socket);
+      connection.peer.usage = undefined;
+      this.#listener.onClose(connection);
+    });
+    if (tls) this.#handshake(connection, tls, shortage);
+    else this.#open(connection, shortage);
   }
 
   sweep(): void {
+    const isStarved = isOutOfDescriptors();
+    if (isStarved) this.#listener.onFailure("EMFILE");
     const { headersTimeoutMs } = this.#limits;
-    const headersMs = this.isHurried || this.#isFull ? Math.min(headersTimeoutMs, HURRIED_MS) : headersTimeoutMs;
+    const isHurried = this.isHurried || isStarved || this.#shortage !== undefined;
+    const headersMs = isHurried ? Math.min(headersTimeoutMs, HURRIED_MS) : headersTimeoutMs;
     const now = performance.now();
+    const quiet: Connection[] = [];
     for (const connection of this.#all()) {
-      const code = connection.enforce(now, headersMs, this.#limits);
-      if (code) this.#onFailure(connection, failure(code));
+      const finding = connection.enforce(now, headersMs, this.#limits);
+      if (finding === "quiet") quiet.push(connection);
+      else if (finding) this.#listener.onFailure(finding, connection);
     }
+    if (quiet.length > 0 && !this.#isReadingQueues) void this.#enforceIdleLimit(quiet);
   }
 
-  destroyAll(): void {
-    for (const { socket } of this.#all()) reset(socket);
+  cutAll(): void {
+    for (const connection of this.#all()) connection.cut("stopped");
+  }
+
+  #handshake(connection: Connection, tls: TlsListener, shortage: FailureCode | undefined): void {
+    connection.isInHandshake = true;
+    tls.handshake(connection.socket, (secured) => {
+      if (secured) {
+        connection.isInHandshake = false;
+        connection.socket = secured.socket.on("error", ignore);
+        connection.peer.certificate = secured.certificate;
+        this.#open(connection, shortage);
+      } else if (shortage || connection.socket.bytesRead > 0) {
+        // A health check that connects and sends nothing is no failure.
+        this.#listener.onFailure(shortage ?? "tls-handshake-failed", connection);
+      }
+    });
+  }
+
+  #open(connection: Connection, shortage: FailureCode | undefined): void {
+    if (shortage) {
+      this.#listener.onFailure(shortage, connection);
+      return;
+    }
+    this.#bySocket.set(connection.socket, connection);
+    this.#listener.onOpen(connection);
+  }
+
+  #drop(turnedAway: Connection | undefined): void {
+    if (turnedAway && this.#turnedAway.delete(turnedAway)) turnedAway.socket.destroy();
+  }
+
+  async #enforceIdleLimit(quiet: readonly Connection[]): Promise<void> {
+    this.#isReadingQueues = true;
+    const queues = await readSendQueues();
+    this.#isReadingQueues = false;
+    const now = performance.now();
+    for (const connection of quiet) connection.enforceIdleLimit(now, queues, this.#limits);
   }
 
   #all(): Connection[] {
-    return [...this.#served.values(), ...this.#turnedAway.values()];
+    return [...this.#served, ...this.#turnedAway];
   }
 }
 

@@ -9,6 +9,7 @@ import { readInteger, within } from "../../../core/validate.js";
 import { readAddress } from "../../../core/verdict/answer.js";
 import { codeOf } from "../../../gate/dial/connect-error.js";
 
+/** Where a proxy listens. */
 export interface ListenAddress {
   /** An IP address or "localhost". Default 127.0.0.1. */
   host?: string;
@@ -49,7 +50,7 @@ export async function listen(server: Server, { host, port }: Required<ListenAddr
 }
 
 /** A URL that a client on this machine can use. */
-export function urlOf({ address, port }: AddressInfo): string {
+export function urlOf({ address, port }: AddressInfo, scheme = "http"): string {
   const host = { "0.0.0.0": "127.0.0.1", "::": "::1" }[address] ?? address;
-  return `http://${bracketed(host)}:${port}`;
+  return `${scheme}://${bracketed(host)}:${port}`;
 }

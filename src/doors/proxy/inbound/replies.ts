@@ -6,6 +6,7 @@ import { ConnectError } from "../../../gate/dial/connect-error.js";
 import { formatHead } from "../http/headers.js";
 
 export interface Reply {
+  readonly ok: false;
   readonly status: number;
   /** An error type of RFC 9209. */
   readonly type: string;
@@ -17,8 +18,15 @@ export interface Reply {
 const FAILURES = {
   "bad-request": [400, "http_request_error", "The request is not valid HTTP/1.1."],
   "not-a-proxy-request": [400, "http_request_error", "This is a proxy. Set it as your client's HTTP proxy."],
-  "credentials-required": [407, "http_request_denied", "This proxy needs a client's name and password."],
+  "tls-handshake-failed": [400, "tls_protocol_error", "The proxy's port speaks TLS."],
+  "credentials-required": [
+    407,
+    "http_request_denied",
+    "This proxy needs a client's name and password, or its certificate.",
+  ],
   "headers-timeout": [408, "http_request_error", "The request's headers did not arrive in time."],
+  "client-limit": [429, "http_request_denied", "This client is past its limit of connections or of requests a second."],
+  "too-many-guesses": [429, "http_request_denied", "Too many wrong passwords have come from this address."],
   "headers-too-large": [431, "http_request_error", "The request's headers are too large."],
   "internal-error": [500, "proxy_internal_error", "The proxy could not handle the request."],
   "unsupported-transfer-coding": [501, "http_request_error", "Of the transfer codings, only chunked is supported."],
@@ -26,6 +34,7 @@ const FAILURES = {
   "response-headers-too-large": [502, "http_response_header_section_size", "The response's headers are too large."],
   "no-response": [502, "connection_terminated", "The destination closed the connection before its response ended."],
   "too-many-connections": [503, "connection_limit_reached", "The proxy has too many open connections."],
+  EMFILE: [503, "connection_limit_reached", "The proxy has no file descriptors to spare."],
   "response-timeout": [504, "http_response_timeout", "The destination did not answer in time."],
   "proxy-loop": [508, "proxy_loop_detected", "The request came back to this proxy, so it is its own upstream."],
 } as const;
@@ -34,7 +43,7 @@ export type FailureCode = keyof typeof FAILURES;
 
 export function failure(code: FailureCode): Reply {
   const [status, type, message] = FAILURES[code];
-  return { status, type, code, text: `samehost failed (${code}): ${message}\n` };
+  return { ok: false, status, type, code, text: `samehost failed (${code}): ${message}\n` };
 }
 
 type Outcome = readonly [status: number, type: string];
@@ -49,7 +58,7 @@ const REFUSALS: Partial<Record<RefusalCode, Outcome>> = {
 
 export function refusalReply({ code, message, hint }: Refusal): Reply {
   const [status, type] = REFUSALS[code] ?? [403, "http_request_denied"];
-  return { status, type, code, text: `samehost refused (${code}): ${message}\n${hint ? `${hint}\n` : ""}` };
+  return { ok: false, status, type, code, text: `samehost refused (${code}): ${message}\n${hint ? `${hint}\n` : ""}` };
 }
 
 const CONNECT_ERRORS: Readonly<Record<string, Outcome>> = {
@@ -67,7 +76,7 @@ export function dialFailure(error: unknown): Reply {
   const code = error.code.replace(/[^\w-]/g, "_");
   const otherType = /CERT|SIGN/.test(code) ? "tls_certificate_error" : "destination_unavailable";
   const [status, type] = CONNECT_ERRORS[code] ?? [502, otherType];
-  return { status, type, code, text: `samehost failed (${code}): ${error.message}\n` };
+  return { ok: false, status, type, code, text: `samehost failed (${code}): ${error.message}\n` };
 }
 
 function headersOf({ status, type, code, text }: Reply): Record<string, string> {
@@ -78,6 +87,7 @@ function headersOf({ status, type, code, text }: Reply): Record<string, string> 
     "X-Content-Type-Options": "nosniff",
     "Proxy-Status": `samehost; error=${type}; details="${code}"`,
     ...(status === 407 && { "Proxy-Authenticate": 'Basic realm="samehost", charset="UTF-8"' }),
+    ...(status === 429 && { "Retry-After": "1" }),
   };
 }
 

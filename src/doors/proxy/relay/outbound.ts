@@ -1,7 +1,8 @@
 import type { Socket } from "node:net";
 import type { Writable } from "node:stream";
+import type { Route } from "../../../core/verdict/judge-answer.js";
 import { startDial } from "../../../gate/dial/dial.js";
-import type { Admitted } from "../admission/admission.js";
+import type { Gate } from "../../../gate/gate.js";
 
 const READ_BYTES = 512 * 1024;
 const SMALL_BYTES = 32 * 1024;
@@ -11,24 +12,37 @@ const MAX_SPARE_BUFFERS = 16;
 const shared = Buffer.allocUnsafeSlow(READ_BYTES);
 const spares: Buffer[] = [];
 
+/** The same bytes, safe to keep past the `data` event that brought them. */
+export const owned = (bytes: Buffer): Buffer => (bytes.buffer === shared.buffer ? Buffer.from(bytes) : bytes);
+
 /**
  * Dials an admitted request's destination, and gives up if its client goes. The socket's `data` events only lend
- * their bytes, so pass them on with `writeCopy`.
+ * their bytes, so pass them on with `writeCopy`. `speaks` is for a request that the proxy writes itself.
  */
 export async function dialOutbound(
-  { gate, route, via }: Pick<Admitted, "gate" | "route"> & { readonly via?: string },
+  { gate, route, via }: { readonly gate: Gate; readonly route: Route; readonly via?: string },
   client: Socket,
   timeoutMs: number,
-  tls = false,
+  speaks?: "http" | "https",
 ): Promise<Socket> {
   let socket: Socket | undefined;
   const callback = (length: number): boolean => {
-    socket?.emit("data", shared.subarray(0, length));
+    const bytes = shared.subarray(0, length);
+    // Bytes that must wait, or that have others waiting before them, go through the stream's own buffer.
+    if (socket && (!socket.readableFlowing || socket.readableLength > 0)) return socket.push(owned(bytes));
+    socket?.emit("data", bytes);
     return true;
   };
   const onread = { buffer: shared, callback };
   const tunnelHeaders = via === undefined ? undefined : { Via: via };
-  const dialling = startDial(gate, route, { tls, timeoutMs, tunnelHeaders, allowHalfOpen: true, onread });
+  const dialling = startDial(gate, route, {
+    tls: speaks === "https",
+    sendsPlainHttp: speaks === "http",
+    timeoutMs,
+    tunnelHeaders,
+    allowHalfOpen: true,
+    onread,
+  });
   client.on("close", dialling.abort);
   try {
     socket = await dialling.socket;
@@ -54,6 +68,7 @@ export function writeCopy(stream: Writable, bytes: Buffer): boolean {
 export function readOnAfterFailedWrite(socket: Socket, onFailure?: (error: Error) => void): void {
   type Done = (error?: Error | null) => void;
   const { _write: write, _writev: writeMany } = socket;
+  if (!writeMany) throw new Error("This runtime's sockets are not Node's.");
   function forgiving(done: Done): Done {
     return (error) => {
       if (error) onFailure?.(error);
@@ -61,5 +76,5 @@ export function readOnAfterFailedWrite(socket: Socket, onFailure?: (error: Error
     };
   }
   socket._write = (bytes, encoding, done) => write.call(socket, bytes, encoding, forgiving(done));
-  socket._writev = (pieces, done) => writeMany?.call(socket, pieces, forgiving(done));
+  socket._writev = (pieces, done) => writeMany.call(socket, pieces, forgiving(done));
 }

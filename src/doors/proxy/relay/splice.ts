@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import { halfClosedMs, type ProxyLimits } from "../limits.js";
 import { readOnAfterFailedWrite, writeCopy } from "./outbound.js";
 import { type AllowsName, screenServerName } from "./server-name.js";
+import { inTurns } from "./turns.js";
 
 const writeOwned = (socket: Socket, bytes: Buffer): boolean => socket.write(bytes);
 
@@ -19,11 +20,14 @@ export function reset(socket: Socket): void {
 }
 
 function relay(from: Socket, to: Socket, write: typeof writeOwned): void {
-  from.on("data", (bytes: Buffer) => {
-    if (!to.writable || write(to, bytes) || to.writableLength === 0) return;
-    from.pause();
-    to.once("drain", () => from.resume());
-  });
+  const passOn = (bytes: Buffer): number => {
+    if (to.writable && !write(to, bytes) && to.writableLength > 0) {
+      from.pause();
+      to.once("drain", () => from.resume());
+    }
+    return bytes.length;
+  };
+  from.on("data", inTurns(from, passOn));
   const passOnEnd = (): void => {
     // With both directions done, closing says the same as a shutdown and saves one.
     if (to.readableEnded && to.writableLength === 0) to.destroy();

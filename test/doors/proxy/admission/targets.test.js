@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { authorityOf } from "../../../../src/core/url/target.js";
 import { Admission } from "../../../../src/doors/proxy/admission/admission.js";
+import { Peer } from "../../../../src/doors/proxy/admission/peer.js";
 import { requestHead } from "../../../../src/doors/proxy/http/request-head.js";
 import { targetFault } from "../../../../src/doors/proxy/inbound/unparsed.js";
 import { gateOf } from "../../../../src/guard.js";
@@ -32,7 +33,11 @@ async function admit(method, target) {
   const events = [];
   const admission = new Admission({ gate: gateOf(guard) }, { onEvent: (event) => events.push(event) });
   const { request, error } = await parse(Buffer.from(head(`${method} ${target}`, "Host: decoy.example")));
-  return { request, events, result: request ? await admission.admit(request) : { code: targetFault(error) } };
+  return {
+    request,
+    events,
+    result: request ? await admission.admit(request, new Peer()) : { code: targetFault(error) },
+  };
 }
 
 const authorityLike = urlLike.map((url) => url.replace(/^\w+:\/\//, "").replace(/\/(?:a\/b\?c#d)?$/, ""));
@@ -46,18 +51,18 @@ test.each([
     const { request, events, result } = await admit(method, target);
     // Node's parser skips spaces round the target, and ends the request line at a line feed.
     const url = urlOf(request?.url ?? target);
-    if (result.route) expect(Buffer.from(target).toString("latin1")).toContain(request.url);
+    if (result.ok) expect(Buffer.from(target).toString("latin1")).toContain(request.url);
     if (request) expect(events).toHaveLength(1);
     const verdict = await guard.check(url);
-    seen[result.route ? "admitted" : "refused"]++;
-    if (!result.route) {
+    seen[result.ok ? "admitted" : "refused"]++;
+    if (!result.ok) {
       const isOrdinary = method === "GET" ? /^https?:\/\/[\w.:[\]-]+(?:[/?][!-~]*)?$/i : /^[\w.:[\]-]+:\d+$/;
       if (isOrdinary.test(target)) expect(result.code).toBe(verdict.code ?? "admitted");
       return;
     }
-    const { host, port } = result.route.target;
+    const { host, port } = result.target;
     expect(verdict).toMatchObject({ ok: true, host, port });
-    expect(authorityOf(result.route.target)).toBe(new URL(url).host);
+    expect(authorityOf(result.target)).toBe(new URL(url).host);
     if (method === "CONNECT") return;
     const { request: sent } = await parse(Buffer.from(requestHead(request, result, false), "latin1"));
     expect(sent.rawHeaders).toEqual(["Host", new URL(url).host, "Via", result.via]);

@@ -19,7 +19,7 @@ function read(text, size, method = "GET") {
   while (offset < bytes.length) {
     const piece = Buffer.from(bytes.subarray(offset, offset + size));
     offset += size;
-    reader.read(piece);
+    for (let taken = 0; taken < piece.length; ) taken += reader.read(piece.subarray(taken));
     piece.fill(0);
   }
   reader.finish();

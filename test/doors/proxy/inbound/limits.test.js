@@ -62,7 +62,7 @@ test("gives 504 for a connection that is not made in time", async () => {
   const upstream = await silentSite();
   const policy = { upstreamProxy: `http://${ALLOWED}:${upstream.port}`, proxyResolves: true };
   const proxy = await proxyWith(policy, { limits: { connectTimeoutMs: 100 } });
-  for (const line of ["CONNECT site.example:443", "GET http://site.example/"]) {
+  for (const line of ["CONNECT site.example:443", "GET https://site.example/"]) {
     expect(await ask(proxy, line)).toMatch(/ 504 .*error=connection_timeout/s);
   }
   await allClosed(upstream);

@@ -14,7 +14,7 @@ test("goes through an upstream proxy, with its own credentials and not the clien
   expect(bodyOf(await ask(inner, `GET ${origin.url("/", "site.example")}`, basic("a", "b")))).toBe("ok");
   const request = head(`CONNECT site.example:${origin.port}`) + head("GET /", "Host: x", "Connection: close");
   expect(await rawClient(inner, request).ended).toMatch(/ok$/);
-  expect(events).toMatchObject(Array(2).fill({ client: "inner", method: "CONNECT", outcome: "allowed" }));
+  expect(events).toMatchObject(["GET", "CONNECT"].map((method) => ({ client: "inner", method, outcome: "allowed" })));
 });
 
 test("ends a loop through another proxy after one round", async () => {

@@ -1,0 +1,36 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ProxySettings } from "../../../config/proxy/settings.js";
+import type { OpenProxy } from "../../../doors/proxy/open.js";
+
+/** Resolves after a stop signal, when the proxy has closed. SIGINT, or a second signal, does not wait. */
+export function untilStopped(proxy: OpenProxy, settings: ProxySettings, onStop: () => void): Promise<void> {
+  return new Promise((resolve) => {
+    let isStopping = false;
+    async function stop(signal: NodeJS.Signals): Promise<void> {
+      const isGraceful = signal === "SIGTERM" && !isStopping;
+      if (!isStopping) onStop();
+      isStopping = true;
+      proxy.shedClients();
+      if (isGraceful) await sleep(settings.drainDelayMs, undefined, { ref: false });
+      await proxy.close({ graceMs: isGraceful ? settings.drainTimeoutMs : 0 });
+      // If anything still holds up the exit, the next signal ends the process.
+      process.off("SIGTERM", stop).off("SIGINT", stop);
+      resolve();
+    }
+    process.on("SIGTERM", stop).on("SIGINT", stop);
+  });
+}
+
+/** Reloads run one at a time, so that the last file read is the one that stays. Signals during one ask for one more. */
+export function onHangUp(reload: () => Promise<void>): void {
+  let latest = Promise.resolve();
+  let isQueued = false;
+  process.on("SIGHUP", () => {
+    if (isQueued) return;
+    isQueued = true;
+    latest = latest.then(() => {
+      isQueued = false;
+      return reload();
+    });
+  });
+}
