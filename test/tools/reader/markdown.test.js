@@ -69,7 +69,7 @@ describe("what is kept", () => {
     expect(content).toBe("[lo..](https://site.test/notes/long) 12  \n[b/](https://site.test/notes/b/) -");
   });
 
-  test("code that Readability would drop stays", () => {
+  test("code in a wrapper with no prose stays", () => {
     const { content } = convert(`<article>${PROSE.repeat(4)}<div class="scroll"><pre>make all</pre></div></article>`);
     expect(content).toContain("```\nmake all\n```");
   });

@@ -1,4 +1,4 @@
-import { attribute, type Element, isElement, named, nameOf } from "./dom.js";
+import { attribute, childrenOf, type Element, isElement, named, nameOf } from "./dom.js";
 
 const LANGUAGE_CLASS = /(?:^|\s)(?:language-|lang-|highlight-(?:source-|text-)?|brush: ?|sourceCode )([\w+#-]+)/;
 const NO_LANGUAGE = /^(?:default|none|plain|plaintext|text)$/;
@@ -31,12 +31,26 @@ function addText(element: Element, parts: string[]): string[] {
   return parts;
 }
 
-/** Leaves only the text and the language. Readability would take a highlighted comment for a reader's, and drop it. */
+/** One `<pre>` may hold the same example in several forms, with a switch between them. Else its `<code>`s are lines. */
+function examplesIn(pre: Element): Element[] {
+  const codes = childrenOf(pre).filter((child) => nameOf(child) === "code");
+  const classes = codes.map((code) => attribute(code, "class"));
+  if (codes.length < 2 || !classes.every((name) => LANGUAGE_CLASS.test(name))) return [pre];
+  const areWhole =
+    new Set(classes).size === codes.length || codes.every((code) => code.textContent.trim().includes("\n"));
+  const printed = (element: Element): string => addText(element, []).join("").replace(/\s/g, "");
+  return areWhole && codes.map(printed).join("") === printed(pre) ? codes : [pre];
+}
+
+/** Leaves only the text and the language. A highlighter's classes, such as "comment", would mislead extraction. */
 export function flattenCode(pre: Element): void {
-  const plain = pre.ownerDocument.createElement("pre");
-  plain.setAttribute("data-language", languageOf(pre));
-  plain.textContent = addText(pre, []).join("").replaceAll("\xa0", " ");
-  pre.replaceWith(plain);
+  for (const example of examplesIn(pre)) {
+    const plain = pre.ownerDocument.createElement("pre");
+    plain.setAttribute("data-language", languageOf(example));
+    plain.textContent = addText(example, []).join("").replaceAll("\xa0", " ");
+    pre.before(plain);
+  }
+  pre.remove();
 }
 
 /** Markdown's marks mean nothing inside a code span. A link that is all of it goes around it instead. */

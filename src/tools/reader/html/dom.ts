@@ -21,7 +21,6 @@ export interface Element extends Node {
   removeAttribute(name: string): void;
   hasAttribute(name: string): boolean;
   appendChild(node: Node): void;
-  cloneNode(deep: true): Element;
 }
 
 export interface Document {
@@ -29,7 +28,6 @@ export interface Document {
   readonly documentElement: Element | null;
   readonly body: Element;
   createElement(name: string): Element;
-  getElementsByTagName(name: string): object;
 }
 
 export const isElement = (node: Node): node is Element => !node.nodeName.startsWith("#");
@@ -48,6 +46,13 @@ export function childrenOf(parent: Element): Element[] {
   return children;
 }
 
+/** The element, its parent, and so on up to the root. */
+export function ancestry(element: Element | undefined): Element[] {
+  const all: Element[] = [];
+  for (let each = element ?? null; each && isElement(each); each = each.parentNode) all.push(each);
+  return all;
+}
+
 export const countDescendants = (element: Element): number =>
   childrenOf(element).reduce((count, child) => count + 1 + countDescendants(child), 0);
 
@@ -60,12 +65,22 @@ export function outermost(root: Element, test: (element: Element) => boolean, fo
   return found;
 }
 
+/** Whether the element or anything in it passes a test. */
+export function holds(element: Element, test: (element: Element) => boolean): boolean {
+  if (test(element)) return true;
+  for (let child = element.firstElementChild; child; child = child.nextElementSibling)
+    if (holds(child, test)) return true;
+  return false;
+}
+
+/** Takes elements in document order. domino renumbers the later siblings at each removal, so the last goes first. */
+export function removeAll(elements: readonly Element[]): void {
+  for (const element of elements.toReversed()) element.remove();
+}
+
 export const named = (root: Element, ...names: string[]): Element[] =>
   outermost(root, (element) => names.includes(nameOf(element)));
 
 export const HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"];
 
 export const textLength = (element: Element): number => oneLine(element.textContent).length;
-
-export const proseLength = (element: Element): number =>
-  named(element, "a").reduce((length, link) => length - textLength(link), textLength(element));

@@ -28,6 +28,9 @@ function label(text: string): string {
 
 const destination = (url: string): string => url.replace(/[()\\]/g, "\\$&").replaceAll(" ", "%20");
 
+/** Marks where a link starts, since a "!" just before it would make it an image. The parser leaves no NUL in a page. */
+const LINK_START = "\0";
+
 const link: Replace = (content, element) => {
   const href = attribute(element, "href");
   if (!href || content.trim() === "") return content;
@@ -35,14 +38,18 @@ const link: Replace = (content, element) => {
   // A link around a whole card keeps its blocks, and goes on the first of them.
   const [, mark = "", first = "", rest = ""] = /^(#{1,6} )?(.*)([\s\S]*)$/.exec(content.trim()) ?? [];
   if (first.startsWith("```") || first.startsWith("| ")) return `${content}${block(`<${href}>`)}`;
-  const linked = `${mark}[${label(first.trim())}](${destination(href)})${rest}`;
+  const linked = `${mark}${LINK_START}[${label(first.trim())}](${destination(href)})${rest}`;
   return content.includes("\n") ? block(linked) : linked;
 };
 
 const image: Replace = (_, element) => {
-  const alt = escapeText(oneLine(attribute(element, "alt")));
+  const alt = oneLine(attribute(element, "alt"));
   const source = attribute(element, "src");
-  return source ? `![${label(alt)}](${destination(source)})` : alt;
+  if (!source) return escapeText(alt);
+  const caption = attribute(element, "data-caption");
+  const [text, title] = caption.includes(alt) ? [caption, ""] : [alt, caption];
+  const titled = title && ` "${title.replace(/["\\]/g, "\\$&")}"`;
+  return `![${label(escapeText(text))}](${destination(source)}${titled})`;
 };
 
 const heading: Replace = (content, element) => {
@@ -102,5 +109,5 @@ export function toMarkdown(root: Element): string {
     return block(content);
   });
   rule(["table"], (content, table) => pipeTable(table, (part) => tableParts.get(part) ?? "") ?? block(content));
-  return service.turndown(root).trim();
+  return service.turndown(root).replaceAll(`!${LINK_START}`, "\\!").replaceAll(LINK_START, "").trim();
 }

@@ -1,6 +1,9 @@
 // Takes out of a page what nobody reads, and puts the rest in a form that survives extraction.
 import { flattenCode, flattenCodeSpan } from "./code.js";
+import { isNote } from "./content/labels.js";
+import { isInline } from "./content/sizes.js";
 import {
+  ancestry,
   attribute,
   childrenOf,
   type Document,
@@ -11,7 +14,9 @@ import {
   nameOf,
   oneLine,
   outermost,
+  removeAll,
 } from "./dom.js";
+import { replaceFormulas } from "./math.js";
 
 const UNREAD = new Set(
   "script style template noscript noframes noembed iframe svg canvas audio video select textarea rp rt title".split(
@@ -20,7 +25,6 @@ const UNREAD = new Set(
 );
 const HIDING_STYLE = /(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)/i;
 const DECORATION_CLASS = /(?:^|\s)(?:linenos?|lnt?|gutter|line-numbers-rows|mw-editsection|headerlink)(?:\s|$)/;
-const NOTE = /\b(?:(?:foot)?notes?|tip|info|important|warning|caution|danger|admonition|callout)\b/;
 const LINK_SCHEMES = ["http:", "https:", "mailto:", "tel:", "ftp:"];
 const NEARLY_EMPTY = 200;
 
@@ -36,14 +40,10 @@ function show(element: Element): void {
   for (const name of ["hidden", "aria-hidden", "style"]) element.removeAttribute(name);
 }
 
-function ancestorsOf({ parentNode }: Element): Element[] {
-  return parentNode && isElement(parentNode) ? [parentNode, ...ancestorsOf(parentNode)] : [];
-}
-
 /** A page may hide all of itself until its scripts have run, or behind a cookie dialog. */
 function showHiddenPage(body: Element): void {
   const wrappers = named(body, "main", "h1").map((landmark) =>
-    [...(nameOf(landmark) === "main" ? [landmark] : []), ...ancestorsOf(landmark)].filter(isHidden),
+    [...(nameOf(landmark) === "main" ? [landmark] : []), ...ancestry(landmark).slice(1)].filter(isHidden),
   );
   if (wrappers.every((hidden) => hidden.length > 0)) wrappers[0]?.forEach(show);
 }
@@ -83,29 +83,29 @@ function setOrRemove(element: Element, name: string, value: string | undefined):
   else element.setAttribute(name, value);
 }
 
-function replaceMath(math: Element): void {
-  const annotation = named(math, "annotation").find((each) => attribute(each, "encoding") === "application/x-tex");
-  const tex = oneLine(attribute(math, "alttext") || (annotation?.textContent ?? ""));
-  if (!tex) return;
-  const code = math.ownerDocument.createElement("code");
-  code.textContent = tex;
-  math.replaceWith(code);
-}
-
 const isPlainSection = (element: Element): boolean =>
   element.hasAttribute("class") ? attribute(element, "class") === "section" : nameOf(element) === "section";
 
-/** Readability drops every `<aside>`, and a manual's warnings are often in one. */
+/** An `<aside>` counts as a part of the site's frame, but a manual's warnings are often in one. */
 function keepNote(aside: Element): void {
   const quote = aside.ownerDocument.createElement("blockquote");
   while (aside.firstChild) quote.appendChild(aside.firstChild);
   aside.replaceWith(quote);
 }
 
+/** A style sheet sets the price, date and author under a headline apart. Without it they would run together. */
+function separateItems(header: Element): void {
+  for (const item of childrenOf(header)) {
+    const next = item.nextSibling;
+    if (!next || !isElement(next) || !isInline(item) || !isInline(next)) continue;
+    next.before(header.ownerDocument.createElement("div"));
+  }
+}
+
 function tidyElement(element: Element, base: string): void {
   const name = nameOf(element);
   if (isShownLater(element)) show(element);
-  // Readability drops whatever has a word like "comments" or "header" in its id, and manuals make ids from headings.
+  // Manuals make ids from headings, so a word like "comments" or "menu" there does not say what the element is.
   if (HEADINGS.includes(name) || isPlainSection(element))
     for (const each of ["id", "class"]) element.removeAttribute(each);
   if (name === "a" && element.hasAttribute("href")) {
@@ -114,6 +114,8 @@ function tidyElement(element: Element, base: string): void {
     setOrRemove(element, "href", isHeadingsOwn ? undefined : absolute(href, base));
   }
   if (name === "img") {
+    // The page's own value would be taken for the one that extraction sets.
+    element.removeAttribute("data-caption");
     const source = attribute(element, "data-src") || attribute(element, "data-original") || attribute(element, "src");
     const isTracker = /^[01]$/.test(attribute(element, "width"));
     setOrRemove(element, "src", source && !isTracker ? absolute(source, base) : undefined);
@@ -121,10 +123,10 @@ function tidyElement(element: Element, base: string): void {
   if (attribute(element, "type") === "checkbox" && /^(?:LI|TD)$/.test(element.parentNode?.nodeName ?? "")) {
     element.replaceWith(element.hasAttribute("checked") ? "[x]" : "[ ]");
   }
-  if (name === "math") replaceMath(element);
   for (const child of childrenOf(element)) tidyElement(child, base);
+  if (name === "header") separateItems(element);
   if (name === "code") flattenCodeSpan(element);
-  if (name === "aside" && NOTE.test(`${attribute(element, "class")} ${attribute(element, "role")}`)) keepNote(element);
+  if (name === "aside" && isNote(element)) keepNote(element);
 }
 
 /** A cell may hold nothing but a drawn tick or cross. */
@@ -147,7 +149,7 @@ function unwrapFolderListing(pre: Element): void {
 }
 
 function removeUnread(root: Element): void {
-  for (const element of outermost(root, isUnread)) element.remove();
+  removeAll(outermost(root, isUnread));
 }
 
 export function tidy(document: Document, url: string): void {
@@ -155,6 +157,7 @@ export function tidy(document: Document, url: string): void {
   const fallbacks = named(body, "noscript");
   showHiddenPage(body);
   nameIcons(body);
+  replaceFormulas(body);
   removeUnread(body);
   // A page that scripts would fill may have its text in <noscript>.
   if (oneLine(body.textContent).length < NEARLY_EMPTY) {
