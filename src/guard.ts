@@ -8,6 +8,7 @@ import type { GuardOptions } from "./core/policy/options.js";
 import type { Verdict } from "./core/verdict/decision.js";
 import type { Refusal } from "./core/verdict/refusal.js";
 import { createHttpAgent, createHttpsAgent } from "./doors/agents/agents.js";
+import { endConnectionsOf } from "./doors/fetch/connect.js";
 import { createDispatcher } from "./doors/fetch/dispatcher.js";
 import { createFetch, type Fetch } from "./doors/fetch/fetch.js";
 import { asRefusal, Gate } from "./gate/gate.js";
@@ -68,6 +69,7 @@ export function guardOf(gate: Gate): Guard {
     async close() {
       const open = Object.values(pools);
       pools = {};
+      endConnectionsOf(gate);
       await Promise.all(open.map((pool) => pool.destroy()));
     },
   };

@@ -2,8 +2,7 @@ import { ClientRequest, type ClientRequestArgs, Agent as HttpAgent } from "node:
 import { Agent as HttpsAgent } from "node:https";
 import type { Socket } from "node:net";
 import { RefusedError } from "../../core/errors.js";
-import { bracketed } from "../../core/url/host.js";
-import type { Scheme } from "../../core/url/target.js";
+import type { Endpoint, Scheme } from "../../core/url/target.js";
 import { dial } from "../../gate/dial/dial.js";
 import type { Gate } from "../../gate/gate.js";
 import { PROBE_HOST, unguardable } from "../probe.js";
@@ -41,13 +40,13 @@ function proveClientUsesAgent(Agent: typeof HttpAgent, scheme: Scheme): void {
 }
 
 /** Takes nothing from the caller that could pick another address, such as `lookup`. */
-function originOf(gate: Gate, scheme: Scheme, options: ClientRequestArgs): string {
-  if (options.socketPath) throw new RefusedError(gate.refuse("unix-socket", "agent"));
-  const host = String(options.host ?? "localhost");
-  const port = String(options.port ?? "");
-  if (/[/?#]/.test(host + port)) throw new RefusedError(gate.refuse("invalid-host", "agent"));
-  return `${scheme}://${host.startsWith("[") ? host : bracketed(host)}:${port}/`;
+function endpointOf(gate: Gate, scheme: Scheme, { host, port, socketPath }: ClientRequestArgs): Endpoint {
+  if (socketPath) throw new RefusedError(gate.refuse("unix-socket", "agent"));
+  return { host: String(host ?? "localhost"), port: port || (scheme === "https" ? 443 : 80), scheme };
 }
+
+const isOrdinary = (request: ClientRequest | undefined): request is ClientRequest =>
+  request !== undefined && request.method !== "CONNECT" && !request.hasHeader("upgrade");
 
 function createAgent<T extends typeof HttpAgent>(Agent: T, gate: Gate, scheme: Scheme): InstanceType<T> {
   proveClientUsesAgent(Agent, scheme);
@@ -70,10 +69,13 @@ function createAgent<T extends typeof HttpAgent>(Agent: T, gate: Gate, scheme: S
   ): Promise<void> {
     let socket: Socket | undefined;
     try {
-      const route = await gate.admit(originOf(gate, scheme, options), "agent");
+      const route = await gate.admitEndpoint(endpointOf(gate, scheme, options), "agent");
       if (!route.ok) throw new RefusedError(route);
       if (pending.isSettled) return;
-      socket = await dial(gate, route, { localAddress: options.localAddress });
+      const sendsPlainHttp = scheme === "http" && isOrdinary(request);
+      // A connection on which `dial` forwards a request to the upstream proxy can carry no other.
+      if (sendsPlainHttp && route.byName) request.shouldKeepAlive = false;
+      socket = await dial(gate, route, { localAddress: options.localAddress, sendsPlainHttp });
       if (scheme === "https") socket = startTls(socket, options);
       useOwnTimeout(socket, request);
     } catch (error) {

@@ -1,10 +1,13 @@
 import type { Socket } from "node:net";
-import type { Dispatcher } from "undici";
+import type { buildConnector, Dispatcher } from "undici";
 import { RefusedError } from "../../core/errors.js";
 import { dial } from "../../gate/dial/dial.js";
 import type { Gate } from "../../gate/gate.js";
+import { MAX_HEADER_BYTES } from "./hops.js";
 import { amendParseErrors } from "./parse-errors.js";
 import { loadUndici } from "./undici.js";
+
+type FetchDoor = "fetch" | "dispatcher";
 
 let hasWarned = false;
 
@@ -17,14 +20,16 @@ function warnIfFetchIgnoresDispatchers(): void {
   process.emitWarning(warning, { code: "SAMEHOST_DISPATCHER_IGNORED" });
 }
 
-/** An undici dispatcher whose every connection is judged. A `lookup` hook would miss address literals. */
-export function createDispatcher(gate: Gate, door: "fetch" | "dispatcher"): Dispatcher {
-  if (door === "dispatcher") warnIfFetchIgnoresDispatchers();
-
-  async function connect(origin: string): Promise<Socket> {
-    const route = await gate.admit(origin, door);
+/** An undici agent whose every connection is judged. A `lookup` hook would miss address literals. */
+function createAgent(gate: Gate, door: FetchDoor, sendsPlainHttp: boolean): Dispatcher {
+  async function connect({ protocol, hostname, port }: buildConnector.Options): Promise<Socket> {
+    const scheme = protocol === "https:" ? "https" : "http";
+    const route = await gate.admitEndpoint(
+      { host: hostname, port: port || (scheme === "https" ? 443 : 80), scheme },
+      door,
+    );
     if (!route.ok) throw new RefusedError(route);
-    const socket = await dial(gate, route, { tls: route.target.scheme === "https" });
+    const socket = await dial(gate, route, scheme === "https" ? { tls: true } : { sendsPlainHttp });
     // undici copies this into its errors, and the requester is not told what a name resolved to.
     Object.defineProperty(socket, "remoteAddress", { value: undefined });
     amendParseErrors(socket, () => new RefusedError(gate.refuse("control-character", door)));
@@ -32,11 +37,27 @@ export function createDispatcher(gate: Gate, door: "fetch" | "dispatcher"): Disp
   }
 
   return new (loadUndici().Agent)({
-    connect({ protocol, host }, callback) {
-      connect(`${protocol}//${host}`).then(
+    maxHeaderSize: MAX_HEADER_BYTES,
+    connect(options, callback) {
+      connect(options).then(
         (socket) => callback(null, socket),
         (error: Error) => callback(error, null),
       );
     },
   });
+}
+
+export function createDispatcher(gate: Gate, door: FetchDoor): Dispatcher {
+  if (door === "dispatcher") warnIfFetchIgnoresDispatchers();
+  if (!gate.policy.proxyResolves) return createAgent(gate, door, false);
+
+  // Here `dial` hands plain HTTP to the upstream proxy as a request, one for each connection. An upgrade still needs a
+  // tunnel. `connect` is not told which of the two is waiting, so each has its own agent.
+  const [requests, upgrades] = [createAgent(gate, door, true), createAgent(gate, door, false)];
+  const dispatchRequest = requests.dispatch.bind(requests);
+  requests.dispatch = (options, handler) => {
+    if (options.upgrade || options.method === "CONNECT") return upgrades.dispatch(options, handler);
+    return dispatchRequest(/^https:/i.test(String(options.origin)) ? options : { ...options, reset: true }, handler);
+  };
+  return requests;
 }

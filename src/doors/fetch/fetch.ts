@@ -1,5 +1,6 @@
 import type { Dispatcher, RequestInit as UndiciInit } from "undici";
 import { findCause, RefusedError } from "../../core/errors.js";
+import { refuseMisplacedPolicy } from "../../core/policy/misplaced.js";
 import type { Gate } from "../../gate/gate.js";
 import { isRedirect, nextUrl, originOf, readOrRefuse, urlInHeader } from "./hops.js";
 import { matchesIntegrity } from "./integrity.js";
@@ -9,13 +10,6 @@ import { loadUndici, proveFetchUsesConnect } from "./undici.js";
 
 /** The signature of the global `fetch`. */
 export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
-
-/** A key of the options, for our own doors. Its function is awaited before each request, and may throw to stop it. */
-export const BEFORE_HOP = Symbol("beforeHop");
-
-export interface HopOptions extends RequestInit {
-  readonly [BEFORE_HOP]?: (url: string, redirects: number) => void | Promise<void>;
-}
 
 const MAX_REDIRECTS = 20;
 const CREDENTIAL_HEADERS = ["authorization", "proxy-authorization", "cookie"];
@@ -46,11 +40,11 @@ let proof: Promise<void> | undefined;
 /** Redirects are followed here and not by undici, which would parse `Location` before the check saw it. */
 export function createFetch(gate: Gate, dispatcher: () => Dispatcher): Fetch {
   return async (input, options) => {
+    refuseMisplacedPolicy(options, "createGuard({ <option> }).fetch(url, init)");
     const isRequest = typeof input !== "string" && input instanceof Request;
     let url = readOrRefuse(gate, isRequest ? input.url : input);
     let init = isRequest ? await initOfRequest(input, options) : initOfOptions(options);
     const { redirect = "follow", integrity } = init;
-    const beforeHop = (options as HopOptions | undefined)?.[BEFORE_HOP];
     if (redirect === "follow") init.redirect = "manual";
     // With no window and no redirect to follow, undici need not keep a copy of the body.
     if (redirect === "error") init.window = null;
@@ -59,7 +53,6 @@ export function createFetch(gate: Gate, dispatcher: () => Dispatcher): Fetch {
     await proof;
 
     for (let redirects = 0; ; redirects++) {
-      if (beforeHop) await beforeHop(url, redirects);
       init.dispatcher = dispatcher();
       const response = await loadUndici().fetch(url, init).catch(rethrowForCaller);
 

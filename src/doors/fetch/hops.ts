@@ -5,6 +5,9 @@ import { redirectUrl } from "../../core/url/redirect.js";
 import { canonicalUrl } from "../../core/url/target.js";
 import type { Gate } from "../../gate/gate.js";
 
+/** The most that a response's headers may take, as in Chromium. Node's own 16 KiB is too little for real sites. */
+export const MAX_HEADER_BYTES = 256 * 1024;
+
 export const isRedirect = (status: number): boolean => [301, 302, 303, 307, 308].includes(status);
 
 /** The origin of a canonical URL. */

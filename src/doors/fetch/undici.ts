@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { PROBE_HOST, unguardable } from "../probe.js";
 
-type Undici = typeof import("undici");
+type Undici = Pick<typeof import("undici"), "Agent" | "fetch" | "Headers" | "FormData" | "errors">;
 
 let undici: Undici | undefined;
 

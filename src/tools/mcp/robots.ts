@@ -1,5 +1,5 @@
 import type { Guard } from "../../guard.js";
-import { chunksOf, collect, type Requester, request } from "../reader/download.js";
+import { chunksOf, collect, type Requester, Visit } from "../reader/download.js";
 import { ReadError } from "../reader/errors.js";
 import { Cache } from "./cache.js";
 import { MAX_ROBOTS_BYTES, parseRobots, productTokens, type RobotsRule, robotsAllow } from "./robots-rules.js";
@@ -12,11 +12,11 @@ export class RobotsError extends Error {
 /** RFC 9309, section 2.3.1: a file that is unavailable allows everything, and one that is unreachable allows nothing. */
 async function fetchRules(origin: URL, requester: Requester): Promise<RobotsRule[]> {
   try {
-    const response = await request(new URL("/robots.txt", origin).href, requester);
+    const response = await new Visit(requester).open(new URL("/robots.txt", origin).href);
     const file = await collect(chunksOf(response, Number.POSITIVE_INFINITY), MAX_ROBOTS_BYTES + 1);
     return parseRobots(file, productTokens(requester.userAgent));
   } catch (error) {
-    if (!(error instanceof ReadError) || error.code === "network") throw error;
+    if (!(error instanceof ReadError) || !["http-status", "too-many-redirects"].includes(error.code)) throw error;
     const { status = 0 } = error;
     if (status < 500 && status !== 429) return [];
     throw new RobotsError(`The robots.txt of ${origin.host} answered with status ${status}, so nothing is allowed.`);

@@ -1,61 +1,77 @@
 import { STATUS_CODES } from "node:http";
-import { findCause } from "../../core/errors.js";
-import { BEFORE_HOP, type HopOptions } from "../../doors/fetch/fetch.js";
-import { ConnectError } from "../../gate/dial/connect-error.js";
-import type { Guard } from "../../guard.js";
+import { isRedirect, nextUrl, readOrRefuse, urlInHeader } from "../../doors/fetch/hops.js";
+import { type Guard, gateOf } from "../../guard.js";
 import { ReadError } from "./errors.js";
+import { Cookies } from "./http/cookies.js";
+import { exchange, type HttpResponse } from "./http/exchange.js";
+import { agreedValue } from "./http/head.js";
 import { MAX_REDIRECTS, MIB } from "./limits.js";
 
 export interface Requester {
   readonly guard: Guard;
   readonly userAgent: string;
   readonly signal: AbortSignal;
+  /** The Accept header. By default any type will do. */
+  readonly accept?: string;
   /** Gets the URL of each request before it is made, and may throw to stop it. */
   readonly beforeHop?: (url: string, signal: AbortSignal) => Promise<void>;
 }
 
-/** undici's errors may quote the server or the URL, so only a code or a few plain words are passed on. */
-function asNetworkError(error: unknown): unknown {
-  if (!(error instanceof TypeError)) return error;
-  const cause = findCause(error, ConnectError);
-  if (cause) return new ReadError("network", cause.message, { cause });
-  const { code, message } = (error.cause ?? {}) as { code?: unknown; message?: unknown };
-  const reason = [message, code].find((text) => typeof text === "string" && /^[\w -]{1,60}$/.test(text));
-  return new ReadError("network", `The request failed${reason ? ` (${reason})` : ""}.`);
+function statusError(status: number): ReadError {
+  const phrase = STATUS_CODES[status] ? ` (${STATUS_CODES[status]})` : "";
+  return new ReadError("http-status", `The server answered with status ${status}${phrase}.`, { status });
 }
 
-/** The successful response at the end of the redirects. */
-export async function request(url: string, { guard, userAgent, signal, beforeHop }: Requester): Promise<Response> {
-  const options: HopOptions = {
-    signal,
-    headers: { "user-agent": userAgent },
-    [BEFORE_HOP](hop, redirects) {
-      if (redirects <= MAX_REDIRECTS) return beforeHop?.(hop, signal);
+/** The requests of one read, which share their cookies and one limit on redirects. Each is judged afresh. */
+export class Visit {
+  readonly #requester: Requester;
+  readonly #cookies = new Cookies();
+  #redirects = 0;
+
+  constructor(requester: Requester) {
+    this.#requester = requester;
+  }
+
+  /** The successful response at the end of the redirects. */
+  async open(url: string): Promise<HttpResponse> {
+    return this.#get(readOrRefuse(gateOf(this.#requester.guard), url));
+  }
+
+  /** Goes where a response points, by its `Location` or by a refresh. `reference` is as the server wrote it. */
+  async follow(from: HttpResponse, reference: string): Promise<HttpResponse> {
+    const url = nextUrl(gateOf(this.#requester.guard), reference, from.url);
+    if (++this.#redirects > MAX_REDIRECTS) {
       throw new ReadError("too-many-redirects", `The server redirected more than ${MAX_REDIRECTS} times.`);
-    },
-  };
-  const response = await guard.fetch(url, options).catch((error: unknown) => Promise.reject(asNetworkError(error)));
-  if (response.ok) return response;
-  response.body?.cancel().catch(() => {});
-  const { status } = response;
-  const phrase = STATUS_CODES[status] ? ` (${STATUS_CODES[status]})` : "";
-  throw new ReadError("http-status", `The server answered with status ${status}${phrase}.`, { status });
+    }
+    await this.#cookies.keep(from);
+    return this.#get(url);
+  }
+
+  async #get(url: string): Promise<HttpResponse> {
+    const { guard, userAgent, accept = "*/*", signal, beforeHop } = this.#requester;
+    await beforeHop?.(url, signal);
+    const cookie = await this.#cookies.headerFor(url);
+    const headers = { "User-Agent": userAgent, Accept: accept, "Accept-Language": "*", Cookie: cookie };
+    const response = await exchange(gateOf(guard), url, headers, signal);
+    const { status } = response;
+    if (status >= 200 && status < 300) return response;
+    response.close();
+    const location = isRedirect(status) ? agreedValue(response.headers.get("location"), "Location") : undefined;
+    if (location === undefined) throw statusError(status);
+    return this.follow(response, urlInHeader(location));
+  }
 }
 
 /** The decompressed body, which fails once it has grown past `maxBytes`. */
-export async function* chunksOf(response: Response, maxBytes: number): AsyncGenerator<Uint8Array> {
+export async function* chunksOf(response: HttpResponse, maxBytes: number): AsyncGenerator<Uint8Array> {
   let size = 0;
-  try {
-    for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-      size += chunk.length;
-      if (size > maxBytes) {
-        const limit = maxBytes % MIB === 0 ? `${maxBytes / MIB} MiB` : `${maxBytes} bytes`;
-        throw new ReadError("too-large", `The body is larger than the limit of ${limit}.`);
-      }
-      yield chunk;
+  for await (const chunk of response.body()) {
+    size += chunk.length;
+    if (size > maxBytes) {
+      const limit = maxBytes % MIB === 0 ? `${maxBytes / MIB} MiB` : `${maxBytes} bytes`;
+      throw new ReadError("too-large", `The body is larger than the limit of ${limit}.`);
     }
-  } catch (error) {
-    throw asNetworkError(error);
+    yield chunk;
   }
 }
 

@@ -2,14 +2,23 @@
 import type { ReadErrorCode } from "./errors.js";
 import { WORKER_MEMORY_MIB } from "./limits.js";
 
+export interface HtmlInput {
+  readonly html: string;
+  readonly url: string;
+  /** The response's `Refresh` header, or empty. */
+  readonly refreshHeader: string;
+}
+
 export interface Job {
-  readonly input: { readonly html: string; readonly url: string } | { readonly pdf: Uint8Array };
+  readonly input: HtmlInput | { readonly pdf: Uint8Array };
   readonly maxLength: number;
 }
 
 export interface Converted {
   readonly title: string;
   readonly content: string;
+  /** Where the page leads, as it is written there, if the page is nothing but a refresh. */
+  readonly refresh?: string;
 }
 
 export interface Failure {
@@ -18,6 +27,12 @@ export interface Failure {
 }
 
 export type Reply = Converted | Failure;
+
+export interface Report {
+  readonly reply: Reply;
+  /** Whether the worker is fit for another job. */
+  readonly isReusable: boolean;
+}
 
 export const UNREADABLE: Failure = { code: "unreadable", message: "The page could not be converted to text." };
 

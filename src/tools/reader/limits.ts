@@ -4,8 +4,12 @@ export const MIB = 1024 * 1024;
 export const MAX_REDIRECTS = 10;
 export const MAX_DEPTH = 512;
 export const MAX_FLATTENED = 2000;
+export const MAX_TITLE_LENGTH = 500;
 export const MAX_WORKERS = 4;
 export const WORKER_MEMORY_MIB = 1024;
+/** A worker that holds more than this after a page is ended. */
+export const REUSABLE_WORKER_MIB = 300;
+export const WORKER_IDLE_MS = 5 * 60_000;
 
 const DEFAULT_MAX_BYTES = 10 * MIB;
 const DEFAULT_TIMEOUT_MS = 30_000;

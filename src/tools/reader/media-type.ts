@@ -18,7 +18,7 @@ const UTF16_MARK = /^(?:\xff\xfe|\xfe\xff)/;
 /** The MIME Sniffing standard's "binary data byte". */
 const BINARY_BYTE = /[\0-\x08\x0b\x0e-\x1a\x1c-\x1f]/;
 
-export function readMediaType(header: string | null): MediaType {
+export function readMediaType(header: string | undefined): MediaType {
   return {
     essence: /^([\w.+-]{1,40}\/[\w.+-]{1,100})\s*(?:[;,]|$)/.exec(header ?? "")?.[1]?.toLowerCase() ?? "",
     charset: /;\s*charset\s*=\s*["']?([\w.:-]+)/i.exec(header ?? "")?.[1],

@@ -1,12 +1,14 @@
 import { ConfigError } from "../../core/errors.js";
 import { normalizeUrl } from "../../core/url/normalize.js";
 import { expectKeys, readBoolean, within } from "../../core/validate.js";
+import { urlInHeader } from "../../doors/fetch/hops.js";
 import { defaultGuard, type Guard, gateOf } from "../../guard.js";
 import { decodeBody } from "./charset.js";
 import { convertInWorker } from "./convert.js";
 import { withDeadline } from "./deadline.js";
-import { chunksOf, collect, type Requester, request } from "./download.js";
-import { type LimitOptions, type Limits, maxTextLength, readLimits } from "./limits.js";
+import { chunksOf, collect, type Requester, Visit } from "./download.js";
+import type { HttpResponse } from "./http/exchange.js";
+import { type LimitOptions, type Limits, MAX_TITLE_LENGTH, maxTextLength, readLimits } from "./limits.js";
 import { isBinaryType, kindOf, readMediaType, unsupported } from "./media-type.js";
 import { defaultUserAgent, readUserAgent } from "./user-agent.js";
 
@@ -46,22 +48,46 @@ export function readGuard(guard: Guard = defaultGuard()): Guard {
   return guard;
 }
 
+/** Some sites offer a page as Markdown, which beats any conversion. */
+const PREFER_MARKDOWN = "text/markdown, text/html;q=0.9, application/json;q=0.9, */*;q=0.8";
+
+/** The title in a Markdown file's front matter, or else the heading that opens it. */
+function titleOfMarkdown(markdown: string): string {
+  const [, frontMatter = "", heading = ""] =
+    /^(?:---\s(.*?)\n---)?\s*(?:# +([^\n]*))?/s.exec(markdown.slice(0, 4096)) ?? [];
+  return (/^title: *(["']?)(.*)\1\r?$/m.exec(frontMatter)?.[2] ?? heading).trim().slice(0, MAX_TITLE_LENGTH);
+}
+
+async function pageOf(
+  visit: Visit,
+  response: HttpResponse,
+  settings: ReadSettings,
+  signal: AbortSignal,
+): Promise<Page> {
+  const { url, headers } = response;
+  const type = readMediaType(headers.get("content-type")?.join(", "));
+  if (isBinaryType(type)) throw unsupported(type);
+  const body = await collect(chunksOf(response, settings.maxBytes));
+  const kind = kindOf(type, body);
+  if (kind === undefined) throw unsupported(type);
+
+  const source = { url, contentType: type.essence };
+  if (kind === "text" || (kind === "html" && settings.raw)) {
+    const content = decodeBody(body, type.charset, kind === "html");
+    const title = type.essence === "text/markdown" ? titleOfMarkdown(content) : "";
+    return { ...source, format: "text", title, content };
+  }
+  const refreshHeader = urlInHeader(headers.get("refresh")?.[0] ?? "");
+  const input = kind === "pdf" ? { pdf: body } : { html: decodeBody(body, type.charset, true), url, refreshHeader };
+  const { title, content, refresh } = await convertInWorker({ input, maxLength: maxTextLength(settings) }, signal);
+  if (refresh !== undefined) return pageOf(visit, await visit.follow(response, refresh), settings, signal);
+  return { ...source, format: kind === "pdf" ? "pdf-text" : "markdown", title, content };
+}
+
 export function loadPage(url: string | URL, settings: ReadSettings): Promise<Page> {
   return withDeadline(settings.timeoutMs, settings.signal, async (signal) => {
-    const response = await request(normalizeUrl(url), { ...settings, signal });
-    const type = readMediaType(response.headers.get("content-type"));
-    if (isBinaryType(type)) throw unsupported(type);
-    const body = await collect(chunksOf(response, settings.maxBytes));
-    const kind = kindOf(type, body);
-    if (kind === undefined) throw unsupported(type);
-
-    const source = { url: response.url, contentType: type.essence };
-    if (kind === "text" || (kind === "html" && settings.raw)) {
-      return { ...source, format: "text", title: "", content: decodeBody(body, type.charset, kind === "html") };
-    }
-    const input = kind === "pdf" ? { pdf: body } : { html: decodeBody(body, type.charset, true), url: response.url };
-    const converted = await convertInWorker({ input, maxLength: maxTextLength(settings) }, signal);
-    return { ...source, format: kind === "pdf" ? "pdf-text" : "markdown", ...converted };
+    const visit = new Visit({ ...settings, signal, accept: settings.raw ? undefined : PREFER_MARKDOWN });
+    return pageOf(visit, await visit.open(normalizeUrl(url)), settings, signal);
   });
 }
 

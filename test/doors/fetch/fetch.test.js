@@ -323,6 +323,33 @@ test("an origin that has been fetched from is no way in for another spelling", a
   expect(forbidden.connections).toBe(0);
 });
 
+test("headers may be as large as a browser allows, and a Location in Latin-1 keeps its bytes", async () => {
+  const large = await startSite((request, response) => {
+    const policy = "a".repeat(Number(request.url.slice(1)));
+    response.writeHead(302, { "content-security-policy": policy, location: site.url("/st\xe4dte") }).end();
+  });
+  onTestFinished(() => large.close());
+  expect((await echo(large.url("/250000"))).url).toBe("/st%E4dte");
+  expect((await failure(guard.fetch(large.url("/270000")))).cause.code).toBe("UND_ERR_HEADERS_OVERFLOW");
+});
+
+test("a policy in the init is an error that shows the right form, and other unknown keys are ignored", async () => {
+  const before = other.connections;
+  for (const [init, form] of [
+    [{ deny: [ALLOWED] }, "createGuard({ deny }).fetch(url, init)"],
+    [{ only: [] }, "createGuard({ only }).fetch(url, init)"],
+    [{ guard }, "createGuard(options).fetch(url, init)"],
+  ]) {
+    for (const fetcher of [guard.fetch, safeFetch]) {
+      const error = await failure(fetcher(other.url(), init));
+      expect([error.name, error.message]).toEqual(["ConfigError", expect.stringContaining(form)]);
+    }
+  }
+  expect(other.connections).toBe(before);
+  expect((await echo(other.url(), { next: { revalidate: 1 }, timeout: 5 })).method).toBe("GET");
+  expect(other.connections).toBe(before + 1);
+});
+
 test("isRefusal follows causes and survives a cycle", () => {
   const cycle = new Error("a");
   cycle.cause = cycle;

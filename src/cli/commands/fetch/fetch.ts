@@ -3,7 +3,7 @@ import type { Gate } from "../../../gate/gate.js";
 import { guardOf } from "../../../guard.js";
 import { printable, printableJson } from "../../../support/printable.js";
 import { withDeadline } from "../../../tools/reader/deadline.js";
-import { chunksOf, request } from "../../../tools/reader/download.js";
+import { chunksOf, Visit } from "../../../tools/reader/download.js";
 import { loadPage, type ReadSettings } from "../../../tools/reader/page.js";
 import { renderPage } from "../../../tools/reader/render.js";
 import { defaultUserAgent } from "../../../tools/reader/user-agent.js";
@@ -19,7 +19,7 @@ export interface FetchOptions extends ReaderFlags {
 function printBody(url: string, settings: ReadSettings): Promise<void> {
   const decoder = process.stdout.isTTY ? new TextDecoder() : undefined;
   return withDeadline(settings.timeoutMs, undefined, async (signal) => {
-    const response = await request(normalizeUrl(url), { ...settings, signal });
+    const response = await new Visit({ ...settings, signal }).open(normalizeUrl(url));
     for await (const chunk of chunksOf(response, settings.maxBytes)) {
       await print(decoder ? printable(decoder.decode(chunk, { stream: true }).replaceAll("\r", "")) : chunk);
     }

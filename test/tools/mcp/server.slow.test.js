@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { connect as connectTcp } from "node:net";
 import { createInterface } from "node:readline";
 import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
@@ -9,7 +8,19 @@ import { ConfigError } from "../../../dist/index.js";
 import { createMcpServer } from "../../../dist/tools/mcp/index.js";
 import { CLI, samehost, tempFile } from "../../support/cli.js";
 import { ALLOWED, FORBIDDEN, listen } from "../../support/servers.js";
-import { endless, fixture, gbkPage, html, pdf, pdfText, redirect, send, serve, slowPage } from "../reader/support.js";
+import {
+  endless,
+  fixture,
+  gbkPage,
+  html,
+  pdf,
+  pdfText,
+  redirect,
+  send,
+  serve,
+  slowPage,
+  status,
+} from "../reader/support.js";
 import { connect } from "./support.js";
 
 const NOTICE =
@@ -113,7 +124,7 @@ describe("refusals", () => {
       const { text, isError } = await client.read(url, loosening);
       expect(isError).toBe(true);
       expect(text).toMatch(
-        /^Refused \(private-address\): .*\n.*Tell the user.*\n.*--allow-private forbidden\.test:\d+/,
+        /^Refused \(private-address\): .*\n.*Tell the user.*\n.*--allow-private exact:forbidden\.test:\d+/,
       );
       expect(text).not.toMatch(/secret|127\.0\.0\.3/);
     }
@@ -185,13 +196,11 @@ test("a client on the 2026 protocol is served", async () => {
 });
 
 test("--proxy-url carries robots.txt and the page", async () => {
-  const site = await serve({ "/": send("text/plain", "through") });
-  const tunnels = [];
+  const asked = [];
   // Loopback targets skip a proxy, so the name must fail here and be left to the proxy.
-  const server = createServer().on("connect", (request, socket) => {
-    tunnels.push(request.url);
-    socket.write("HTTP/1.1 200 OK\r\n\r\n");
-    socket.pipe(connectTcp(site.port, ALLOWED).on("error", () => {})).pipe(socket);
+  const server = createServer((request, response) => {
+    asked.push(request.url);
+    (request.url.endsWith("/") ? send("text/plain", "through") : status(404))(request, response);
   });
   const proxy = await listen(server, "127.0.0.1");
   onTestFinished(() => proxy.close());
@@ -203,13 +212,12 @@ test("--proxy-url carries robots.txt and the page", async () => {
   vi.stubEnv("NODE_OPTIONS", `${process.env.NODE_OPTIONS} --require ${JSON.stringify(noDns)}`);
   onTestFinished(() => vi.unstubAllEnvs());
   const proxied = await connectOnce(["--proxy-url", `http://127.0.0.1:${proxy.port}`, "--proxy-resolves"]);
-  expect((await proxied.read(site.url("/", "far.test"))).text).toMatch(/through$/);
-  expect(site.paths()).toEqual(["/robots.txt", "/"]);
-  expect(tunnels).not.toHaveLength(0);
+  expect((await proxied.read("http://far.test/")).text).toMatch(/through$/);
+  expect(asked).toEqual(["http://far.test/robots.txt", "http://far.test/"]);
 });
 
 test.each([
-  [["--proxy-url", "socks5://user:secret@127.0.0.1:1"], "--proxy-url: must be an http or https proxy"],
+  [["--proxy-url", "ftp://user:secret@127.0.0.1:1"], "--proxy-url: must be"],
   [["--proxy-url", "none", "--upstream-proxy", "none"], "not both"],
   [["--user-agent", ""], "--user-agent: must be"],
 ])("%j stops it at the start", async (flags, message) => {
