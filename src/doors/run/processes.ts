@@ -6,13 +6,20 @@ export interface ProcessState {
   readonly group: number;
   /** Whether its group is the one that its terminal listens to. */
   readonly isInForeground: boolean;
+  /** Set once it has ended and until its parent collects it: the number of the signal that killed it, or 0. */
+  readonly killedBy: number | undefined;
 }
+
+/** `exit_code` in proc_pid_stat(5), counted from the field after the name. */
+const WAIT_STATUS_FIELD = 49;
 
 export function stateOf(pid: number): ProcessState | undefined {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
-    const [state, , group, , , foreground] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return { isStopped: state === "T", group: Number(group), isInForeground: group === foreground };
+    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    const [state, , group, , , foreground] = fields;
+    const killedBy = state === "Z" ? Number(fields[WAIT_STATUS_FIELD]) & 0x7f : undefined;
+    return { isStopped: state === "T", group: Number(group), isInForeground: group === foreground, killedBy };
   } catch {
     return undefined;
   }

@@ -2,6 +2,8 @@ import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { isExecutable } from "../../support/executable.js";
 
+export type CommandLine = readonly [program: string, ...args: string[]];
+
 export const SHELL = "/bin/sh";
 
 // An ordinary user's PATH often lacks sbin, and may start with a folder that the command can write to.
@@ -11,6 +13,15 @@ const SYSTEM_FOLDERS = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 export function findSystemProgram(name: string): string | undefined {
   const folders = [...SYSTEM_FOLDERS, ...(process.env.PATH ?? "").split(":").filter((folder) => isAbsolute(folder))];
   return folders.map((folder) => join(folder, name)).find(isExecutable);
+}
+
+/** The command line of the first of these programs that this machine has. */
+export function firstAvailable(ways: Readonly<Record<string, readonly string[]>>): CommandLine | undefined {
+  for (const [name, args] of Object.entries(ways)) {
+    const program = findSystemProgram(name);
+    if (program) return [program, ...args];
+  }
+  return undefined;
 }
 
 /** The command could not be started. `status` is what a shell gives for that. */

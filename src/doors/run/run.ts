@@ -1,21 +1,54 @@
+// One run from start to end: the sandbox, what serves it, and the command.
 import type { Gate } from "../../gate/gate.js";
-import { openProxy } from "../proxy/open.js";
-import { environmentFor } from "./environment.js";
-import type { CommandLine } from "./namespace.js";
-import { expectRunnable } from "./programs.js";
-import { openSandbox } from "./sandbox.js";
-import { type Ending, supervise } from "./supervise.js";
+import type { CaptureOptions } from "./capture/capture.js";
+import { environmentFor } from "./command/environment.js";
+import { type Ending, prepareLaunch } from "./command/launch.js";
+import { supervise } from "./command/supervise.js";
+import type { PublishedPort } from "./localhost.js";
+import { type CommandLine, expectRunnable } from "./programs.js";
+import { isAmong } from "./sandbox/hidden-sockets.js";
+import { CaptureError } from "./sandbox/isolation-error.js";
+import { openSandbox, type Sandbox, type SandboxOptions } from "./sandbox/sandbox.js";
+import { openEngineSockets } from "./sandbox/unix-sockets.js";
 
-/** Runs a command with a proxy of its own, which is its only way out if `isolate` is set. */
-export async function runBehindProxy(gate: Gate, command: CommandLine, isolate: boolean): Promise<Ending> {
+export interface RunSettings extends CaptureOptions, Omit<SandboxOptions, "onFailure"> {
+  /** Without it the command only gets the proxy variables. */
+  readonly isolate: boolean;
+  readonly published: readonly PublishedPort[];
+}
+
+async function openBestSandbox(settings: RunSettings): Promise<Sandbox> {
+  const { hideSockets, allowedSockets, onNotice } = settings;
+  const options = { ...settings, onFailure: ({ message }: Error) => onNotice(message) };
+  const sandbox = await openSandbox(options).catch(async (error: unknown) => {
+    if (!(error instanceof CaptureError)) throw error;
+    const plain = await openSandbox({ ...options, capture: false });
+    onNotice("only programs that use the proxy variables have a network here. For the reason, run: samehost doctor");
+    return plain;
+  });
+  const [engine] = hideSockets ? [] : openEngineSockets().filter((socket) => !isAmong(allowedSockets, socket));
+  if (engine)
+    onNotice(`the command can open ${engine}, which leads round the guard. To prevent that, add --hide-sockets`);
+  return sandbox;
+}
+
+/** Runs a command whose every connection is judged by the gate. */
+export async function runGuarded(gate: Gate, command: CommandLine, settings: RunSettings): Promise<Ending> {
   if (process.platform !== "win32") expectRunnable(command[0]);
-  const sandbox = isolate ? await openSandbox() : undefined;
+  const launch = prepareLaunch();
+  // The code that serves the command loads while other processes set the sandbox up.
+  let loading: Promise<typeof import("./serve.js")> | undefined;
+  const load = () => (loading ??= import("./serve.js"));
+  const sandbox = settings.isolate ? await openBestSandbox({ ...settings, onWaiting: load }) : undefined;
   try {
-    const proxy = await openProxy(gate, sandbox ? { listener: sandbox.listener } : { host: "127.0.0.1", port: 0 });
+    const network = await (await load()).serve(gate, sandbox, settings);
     try {
-      return await supervise(sandbox?.enter(command) ?? command, environmentFor(proxy.url, process.env));
+      const environment = environmentFor(network.proxyUrl, process.env, network.captured);
+      const ending = await supervise(launch, sandbox?.enter(command) ?? command, environment);
+      if (typeof ending === "number" && ending !== 0) await network.explainFailure();
+      return ending;
     } finally {
-      await proxy.close();
+      await network.close();
     }
   } finally {
     await sandbox?.close();

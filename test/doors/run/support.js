@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, cpSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -19,8 +19,11 @@ export const POLICY = [
 /** Each way of running that this machine allows, with its flags. */
 export const MODES = [...(canIsolate ? [["isolated", []]] : []), ["with --no-isolate", ["--no-isolate"]]];
 
+/** A developer's own Docker is none of these tests' business. */
+const withoutEngineNotice = (result) => ({ ...result, stderr: result.stderr.replace(/^.*add --hide-sockets\n/m, "") });
+
 export const run = (command, { flags = [], ...options } = {}) =>
-  samehost(["run", ...POLICY, ...flags, "--", ...command], options);
+  samehost(["run", ...POLICY, ...flags, "--", ...command], options).then(withoutEngineNotice);
 
 export const sh = (script, ...args) => ["sh", "-c", script, "sh", ...args];
 
@@ -47,7 +50,8 @@ export function stateOf(pid) {
 }
 
 export function descendantsOf(pid) {
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
+  const childrenOf = (thread) => readFileSync(`/proc/${pid}/task/${thread}/children`, "utf8").match(/\d+/g) ?? [];
+  const children = readdirSync(`/proc/${pid}/task`).flatMap(childrenOf);
   return children.flatMap((child) => [Number(child), ...descendantsOf(child)]);
 }
 
@@ -59,28 +63,26 @@ export function tempFolder() {
 
 export const ORDINARY = { uid: 4321, gid: 4322 };
 
-/** Gives a `run` for an ordinary user, from a copy of the package, since this one may lie in root's home. */
+export const PACKAGE = fileURLToPath(new URL("../../../", import.meta.url));
+
+export const AS_ORDINARY = ["setpriv", `--reuid=${ORDINARY.uid}`, `--regid=${ORDINARY.gid}`, "--clear-groups"];
+
+export const canChangeUser =
+  canIsolate && available("root", AS_ORDINARY[0], [...AS_ORDINARY.slice(1), "unshare", "--user", "--net", "true"]);
+
+/** Gives a `run` for an ordinary user. The package is mounted elsewhere for it, since it may lie in root's home. */
 export function useOrdinaryUser() {
   let folder;
   beforeAll(() => {
-    folder = mkdtempSync(join(tmpdir(), "samehost-copy-"));
-    chmodSync(folder, 0o755);
-    const root = fileURLToPath(new URL("../../../", import.meta.url));
-    for (const part of ["package.json", "dist", "node_modules/commander", "node_modules/undici"]) {
-      cpSync(join(root, part), join(folder, part), { recursive: true });
-    }
-    cpSync(join(root, "test/setup/loopback-only.cjs"), join(folder, "loopback-only.cjs"));
+    folder = mkdtempSync(join(tmpdir(), "samehost-package-"));
   });
-  afterAll(() => rmSync(folder, { recursive: true, force: true }));
-  return (command, { flags = [] } = {}) =>
-    runProgram(process.execPath, [join(folder, "dist/cli/main.js"), "run", ...POLICY, ...flags, "--", ...command], {
-      ...ORDINARY,
-      cwd: folder,
-      env: {
-        HOME: folder,
-        NODE_EXTRA_CA_CERTS: undefined,
-        PATH: "/usr/bin:/bin",
-        NODE_OPTIONS: `--require ${join(folder, "loopback-only.cjs")}`,
-      },
-    });
+  afterAll(() => rmdirSync(folder));
+  return (command, { flags = [] } = {}) => {
+    const cli = [process.execPath, join(folder, "dist/cli/main.js"), "run", ...POLICY, ...flags, "--", ...command];
+    const script = 'mount --bind "$1" "$2" && cd "$2" && shift 2 && exec "$@"';
+    const guard = `NODE_OPTIONS=--require ${join(folder, "test/setup/loopback-only.cjs")}`;
+    return runProgram("unshare", ["--mount", ...sh(script, PACKAGE, folder, ...AS_ORDINARY, "env", guard, ...cli)], {
+      env: { HOME: folder, NODE_EXTRA_CA_CERTS: undefined, PATH: "/usr/bin:/bin" },
+    }).then(withoutEngineNotice);
+  };
 }

@@ -1,15 +1,24 @@
 import { loadGate } from "../../../config/load.js";
 import type { FlagValues } from "../../../config/settings.js";
-import { IsolationError } from "../../../doors/run/isolation-error.js";
-import type { CommandLine } from "../../../doors/run/namespace.js";
-import { StartError } from "../../../doors/run/programs.js";
-import { runBehindProxy } from "../../../doors/run/run.js";
-import { dieBy } from "../../../doors/run/supervise.js";
+import { dieBy } from "../../../doors/run/command/supervise.js";
+import type { PublishedPort } from "../../../doors/run/localhost.js";
+import { type CommandLine, StartError } from "../../../doors/run/programs.js";
+import { type RunSettings, runGuarded } from "../../../doors/run/run.js";
+import { IsolationError } from "../../../doors/run/sandbox/isolation-error.js";
 import { UsageError } from "../../../support/usage-error.js";
-import { RefusalNotices } from "./refusal-notices.js";
+import { EXIT } from "../../output/exit.js";
+import { Notices } from "./notices.js";
+import type { Records } from "./records.js";
 
 export interface RunOptions {
   readonly isolate: boolean;
+  readonly capture: boolean;
+  readonly publish?: readonly PublishedPort[];
+  readonly hideSockets?: boolean;
+  readonly allowSocket?: readonly string[];
+  readonly learn?: string;
+  readonly log?: string;
+  readonly reportOnly?: boolean;
   readonly quiet?: boolean;
 }
 
@@ -18,21 +27,53 @@ function explain({ message, hint }: IsolationError): UsageError {
     "The command was not run, because it cannot be isolated here.",
     message,
     hint,
+    "For the remedy, run: samehost doctor",
     "--no-isolate runs it with the proxy variables alone, and a program that ignores them is then not guarded.",
   ];
   return new UsageError(lines.filter(Boolean).join("\n  "));
 }
 
+function settingsOf(options: RunOptions): Omit<RunSettings, "onNotice"> {
+  const { isolate, capture, publish = [], hideSockets = false, allowSocket = [], reportOnly = false } = options;
+  if (allowSocket.length > 0 && !hideSockets)
+    throw new UsageError("--allow-socket needs --hide-sockets, without which every socket is open.");
+  if (allowSocket.includes("")) throw new UsageError("--allow-socket takes the path of a socket or a folder.");
+  return { isolate, capture, published: publish, hideSockets, allowedSockets: allowSocket, reportOnly };
+}
+
+/** Whether the records were written. If not, a command that succeeded must not read as a run that did. */
+async function finishRecords(records: Records | undefined): Promise<boolean> {
+  try {
+    await records?.finish();
+    return true;
+  } catch (error) {
+    process.stderr.write(`samehost: ${(error as Error).message}\n`);
+    return false;
+  }
+}
+
 export async function runCommand(flags: FlagValues, command: CommandLine, options: RunOptions): Promise<number> {
   // This overwrites our arguments, which the command could read in /proc and which may hold a proxy's password.
   process.title = "samehost run";
-  const notices = options.quiet ? undefined : new RefusalNotices();
-  const gate = loadGate(flags, { onRefusal: (refusal) => notices?.add(refusal) });
+  const settings = settingsOf(options);
+  const notices = options.quiet ? undefined : new Notices();
+  const onNotice = (text: string): void => notices?.remark(text);
+  const gate = loadGate(flags, { onRefusal: (refusal) => notices?.refusal(refusal) });
+  for (const proxy of Object.values(gate.policy.upstreamProxy))
+    if (proxy?.scheme === "unusable") onNotice(proxy.reason);
+  const isRecorded = options.learn !== undefined || options.log !== undefined || options.reportOnly;
+  const records = isRecorded ? (await import("./records.js")).openRecords(options, onNotice) : undefined;
   try {
-    const ending = await runBehindProxy(gate, command, options.isolate);
+    const ending = await runGuarded(gate, command, {
+      ...settings,
+      onNotice,
+      onEvent: records?.onEvent,
+      onUse: records?.onUse,
+    });
     await notices?.finish();
+    const isWritten = await finishRecords(records);
     // A lookup that the command left hanging must not hold up the exit.
-    return process.exit(typeof ending === "number" ? ending : dieBy(ending));
+    return process.exit(typeof ending === "number" ? ending || (isWritten ? 0 : EXIT.usage) : dieBy(ending));
   } catch (error) {
     if (error instanceof IsolationError) throw explain(error);
     if (!(error instanceof StartError)) throw error;

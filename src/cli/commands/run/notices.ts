@@ -1,27 +1,33 @@
 import { write } from "node:fs";
-import type { Refusal } from "../../../core/verdict/refusal.js";
 import { printable } from "../../../support/printable.js";
 import { describeRefusal } from "../../output/terminal.js";
 
 const MAX_NOTICES = 10;
 
-/** Tells the user why a command's requests fail. Most clients show only "403", or nothing. */
-export class RefusalNotices {
+/** Tells the user why a command's connections fail. Most clients show only "403", a reset or a failed lookup. */
+export class Notices {
   // Node makes a pipe non-blocking when it first opens it as a stream, and starting the command undoes that. So it is
   // opened now: later, the command's own writes would start to fail with EAGAIN.
   readonly #stream = process.stderr;
-  readonly #shown = new Set<string>();
+  readonly #refusals = new Set<string>();
+  readonly #remarks = new Set<string>();
   #notShown = 0;
   #written = Promise.resolve();
 
-  add(refusal: Refusal): void {
-    if (this.#shown.has(refusal.message) || this.#shown.size === MAX_NOTICES) {
+  refusal({ code, message, hint }: { code: string; message: string; hint?: string }): void {
+    if (this.#refusals.has(message) || this.#refusals.size === MAX_NOTICES) {
       this.#notShown++;
       return;
     }
-    this.#shown.add(refusal.message);
-    const { code, message, hint } = refusal;
+    this.#refusals.add(message);
     this.#say(describeRefusal({ code, message: printable(message), hint: hint && printable(hint) }, this.#stream));
+  }
+
+  /** Says anything else, once. */
+  remark(text: string): void {
+    if (this.#remarks.has(text) || this.#remarks.size === MAX_NOTICES) return;
+    this.#remarks.add(text);
+    this.#say(printable(text));
   }
 
   async finish(): Promise<void> {

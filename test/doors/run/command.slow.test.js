@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { environmentFor } from "../../../src/doors/run/environment.js";
+import { environmentFor } from "../../../src/doors/run/command/environment.js";
 import { CLI, runProgram, samehost, tempFile } from "../../support/cli.js";
 import { withOwnNames } from "../../support/own-names.js";
 import { available } from "../../support/programs.js";
@@ -136,7 +136,7 @@ describe.skipIf(!canIsolate || !hasCurl)("refusals", () => {
       stdout: "",
       stderr:
         "samehost: refused (private-address): forbidden.test:81 leads to this machine or to an address that is not public.\n" +
-        "  To allow it, add --allow-private forbidden.test:81\n",
+        "  To allow it, add --allow-private exact:forbidden.test:81\n",
     });
   });
 

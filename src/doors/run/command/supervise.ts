@@ -1,13 +1,9 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
 import { constants } from "node:os";
-import type { CommandLine } from "./namespace.js";
-import { stateOf } from "./processes.js";
-import { StartError } from "./programs.js";
-import { startWitness, type Witness } from "./witness.js";
 
-/** An exit status, or the signal that killed the command. */
-export type Ending = number | NodeJS.Signals;
+import { stateOf } from "../processes.js";
+import { type CommandLine, StartError } from "../programs.js";
+import type { Ending, Launch, Launched } from "./launch.js";
+import { startWitness, type Witness } from "./witness.js";
 
 // Listening for SIGUSR1 also keeps the command from opening Node's debugger in this process.
 const PASSED_ON = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGWINCH"] as const;
@@ -17,39 +13,38 @@ const CONSOLE_EVENTS = ["SIGINT", "SIGBREAK"] as const;
 
 const sharesOurGroup = (pid: number): boolean => stateOf(pid)?.group === stateOf(process.pid)?.group;
 
-async function passOn(signal: NodeJS.Signals, child: ChildProcess, witness: Witness | undefined): Promise<void> {
-  if (child.pid === undefined) return;
+async function passOn(signal: NodeJS.Signals, child: Launched, witness: Witness | undefined): Promise<void> {
   const hasIt = (await witness?.alsoGot(signal)) && sharesOurGroup(child.pid);
   if (!hasIt) child.kill(signal);
 }
 
 /** A full-screen program reads Ctrl-Z as a key and may stop only itself, while the shell is waiting for us. */
-function stopWith({ pid }: ChildProcess): void {
-  if (pid === undefined) return;
+function stopWith({ pid }: Launched): void {
   const state = stateOf(pid);
   if (state?.isStopped && state.isInForeground && sharesOurGroup(pid)) process.kill(process.pid, "SIGTSTP");
 }
 
 /** Runs a command on our own standard streams and in our process group, so that a terminal treats it as the job. */
-export async function supervise([program, ...args]: CommandLine, env: NodeJS.ProcessEnv): Promise<Ending> {
+export async function supervise(launch: Launch, command: CommandLine, env: NodeJS.ProcessEnv): Promise<Ending> {
   const isWindows = process.platform === "win32";
   const witness = isWindows ? undefined : await startWitness(PASSED_ON);
   const signals = isWindows ? CONSOLE_EVENTS : ([...PASSED_ON, "SIGCHLD"] as const);
-  let child: ChildProcess | undefined;
-  const onSignal = (signal: NodeJS.Signals): void => {
+  let launched: Promise<Launched> | undefined;
+  const onSignal = async (signal: NodeJS.Signals): Promise<void> => {
+    const child = await launched?.catch(() => undefined);
     if (!child || isWindows) return;
     if (signal === "SIGCHLD") stopWith(child);
-    else void passOn(signal, child, witness);
+    else await passOn(signal, child, witness);
   };
-  // Listen first: the command is already running when `spawn` returns.
+  // Listen first: the command runs before we hear that it has started.
   for (const signal of signals) process.on(signal, onSignal);
   try {
-    child = spawn(program, args, { stdio: "inherit", env });
-    if (child.pid !== undefined) witness?.watch(child.pid);
-    const [status, signal] = await once(child, "exit");
-    return signal ?? status;
+    launched = launch(command, env);
+    const { pid, ended } = await launched;
+    witness?.watch(pid);
+    return await ended;
   } catch (error) {
-    throw new StartError(program, (error as NodeJS.ErrnoException).code !== "ENOENT");
+    throw new StartError(command[0], (error as NodeJS.ErrnoException).code !== "ENOENT");
   } finally {
     witness?.dismiss();
     for (const signal of signals) process.off(signal, onSignal);

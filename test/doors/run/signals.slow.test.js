@@ -73,6 +73,10 @@ describe.skipIf(process.platform !== "linux").each(MODES)("%s", (_, flags) => {
     expect(result).toEqual({ status: null, signal: `SIG${name}`, stdout: "", stderr: "" });
   });
 
+  test.each([34, 40, 64])("death by real-time signal %i gives a shell's status, not success", async (number) => {
+    expect(await run(sh(`kill -s ${number} $$`), { flags })).toMatchObject({ status: 128 + number });
+  });
+
   test("samehost writes no core file over the command's", async () => {
     const cwd = tempFolder();
     const command = [process.execPath, CLI, "run", ...flags, "--", ...sh("ulimit -c 0; kill -s ABRT $$")];

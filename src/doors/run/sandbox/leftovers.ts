@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { processesIn } from "./processes.js";
+import { processesIn } from "../processes.js";
 
 const POLL_MS = 20;
 
@@ -19,11 +19,11 @@ function send(pid: number, signal: NodeJS.Signals): void {
 }
 
 /** Ends what the command left in its namespace, where a daemon would live on with no network at all. */
-export async function endLeftovers(network: string, keeper: number | undefined): Promise<void> {
+export async function endLeftovers(network: string, helpers: readonly (number | undefined)[]): Promise<void> {
   for (const { signal, waitMs } of STAGES) {
     const signalled = new Set<number>();
     for (let waited = 0; waited < waitMs; waited += POLL_MS) {
-      const left = processesIn(network).filter((pid) => pid !== keeper);
+      const left = processesIn(network).filter((pid) => !helpers.includes(pid));
       if (left.length === 0) return;
       for (const pid of left) {
         if (signal && !signalled.has(pid)) send(pid, signal);

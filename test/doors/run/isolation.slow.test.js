@@ -10,10 +10,8 @@ import { CLI, runProgram } from "../../support/cli.js";
 import { withOwnNames } from "../../support/own-names.js";
 import { available } from "../../support/programs.js";
 import { FORBIDDEN, startSite } from "../../support/servers.js";
-import { canIsolate, eventually, ORDINARY, run, sh, tempFolder, useOrdinaryUser } from "./support.js";
+import { canChangeUser, canIsolate, eventually, ORDINARY, run, sh, tempFolder, useOrdinaryUser } from "./support.js";
 
-const canChangeUser =
-  canIsolate && available("root", "setpriv", [`--reuid=${ORDINARY.uid}`, "unshare", "--user", "--net", "true"]);
 const hasCurl = available("curl", "curl");
 
 async function open(options) {
@@ -31,7 +29,8 @@ function confines(runAs, { uid, gid }) {
     expect(await runAs(["curl", "-s", allowed.url()])).toMatchObject({ status: 0, stdout: "ok", stderr: "" });
 
     const bypass = ["curl", "-s", "--noproxy", "*", forbidden.url()];
-    expect(await runAs(bypass)).toMatchObject({ status: 7 });
+    expect((await runAs(bypass)).stderr).toContain("refused (private-address)");
+    expect(await runAs(bypass, { flags: ["--no-capture"] })).toMatchObject({ status: 7, stderr: "" });
     expect(forbidden.connections).toBe(0);
     expect(await runAs(bypass, { flags: ["--no-isolate"] })).toMatchObject({ status: 0, stdout: "ok" });
     expect(forbidden.connections).toBe(1);
@@ -122,7 +121,7 @@ describe.skipIf(!canIsolate)("in namespaces of the test's own", () => {
       const names = withOwnNames({ hosts: `${FORBIDDEN} named.test`, dns: true }, "setsid", "--wait");
       onTestFinished(() => rmSync(names.folder, { recursive: true }));
       const lookUp = "curl -s -o /dev/null http://named.test/";
-      const script = `trap "" USR1; ${lookUp}; kill -s USR1 0; ${lookUp}; sleep 2; curl -s http://localhost:9229/json`;
+      const script = `trap "" USR1; ${lookUp}; kill -s USR1 0; ${lookUp}; sleep 2; curl -s --noproxy "" http://localhost:9229/json`;
       const through = ["unshare", ...names.args, process.execPath];
       const options = {
         flags: ["--allow-private", "localhost", "--upstream-proxy", "none"],

@@ -1,5 +1,5 @@
-import { SETTINGS } from "../../config/settings.js";
-import type { Environment } from "../../core/policy/upstream.js";
+import { SETTINGS } from "../../../config/settings.js";
+import type { Environment } from "../../../core/policy/upstream.js";
 
 const STANDARD = ["http_proxy", "https_proxy", "all_proxy"];
 
@@ -18,8 +18,28 @@ const isProxySetting = (name: string): boolean => PROXY_SETTINGS.some((pattern) 
 /** The `user:password@host` of a proxy URL. */
 const loginOf = (url: string): string[] => /[^/]+@[^/:@]+/.exec(url.trim()) ?? [];
 
+/** With capture, a server inside is reached directly, and so is the machine's localhost where a rule allows that. */
+const LOCALHOST = "localhost,.localhost,127.0.0.1,0.0.0.0,::1";
+
+export interface Captured {
+  /** Set if our DNS may make addresses up. */
+  readonly madeUpRange: string | undefined;
+}
+
+/** A samehost inside would ask the proxy for an address, which no name rule matches. Its direct connections have names. */
+function forCapture({ madeUpRange }: Captured, inherited: Environment): Record<string, string> {
+  const ranges = [inherited[SETTINGS.fakeIpRanges.variable], madeUpRange].filter(Boolean).join(",");
+  return {
+    no_proxy: LOCALHOST,
+    NO_PROXY: LOCALHOST,
+    npm_config_noproxy: LOCALHOST,
+    [SETTINGS.upstreamProxy.variable]: "none",
+    ...(madeUpRange && { [SETTINGS.fakeIpRanges.variable]: ranges }),
+  };
+}
+
 /** Our environment, with every proxy setting leading to `proxyUrl` and no trace of the proxy that we use ourselves. */
-export function environmentFor(proxyUrl: string, inherited: Environment): Record<string, string> {
+export function environmentFor(proxyUrl: string, inherited: Environment, captured?: Captured): Record<string, string> {
   const variables = Object.entries(inherited).map(([name, value = ""]) => [name, value] as const);
   const logins = variables.flatMap(([name, value]) => (isProxySetting(name) ? loginOf(value) : []));
   const kept = variables.filter(
@@ -33,5 +53,6 @@ export function environmentFor(proxyUrl: string, inherited: Environment): Record
     // npm takes an empty variable for unset, and would fall back on the list in .npmrc.
     npm_config_noproxy: "none.invalid",
     NODE_USE_ENV_PROXY: "1",
+    ...(captured && forCapture(captured, inherited)),
   };
 }

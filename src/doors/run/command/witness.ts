@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { SHELL } from "./programs.js";
+import { SHELL } from "../programs.js";
 
 // It names each signal that it gets and answers each line with an empty one. If its input ends we were killed outright,
 // and it does the same to the command.

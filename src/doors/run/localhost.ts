@@ -1,0 +1,71 @@
+// Localhost across the namespace's wall, apart from capture: published ports, and requests that the proxy gets for it.
+import { once } from "node:events";
+import { createServer, type Server, type Socket } from "node:net";
+import { inAny } from "../../core/address/range.js";
+import { LOOPBACK, UNSPECIFIED } from "../../core/address/special.js";
+import { type Host, isLocalhost } from "../../core/url/host.js";
+import { UsageError } from "../../support/usage-error.js";
+import { DEFAULT_LIMITS } from "../proxy/limits.js";
+import { reset, splice } from "../proxy/relay/splice.js";
+import { asRelayEnd } from "./sandbox/keeper.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
+import { readText } from "./sandbox/unix-sockets.js";
+
+const BOTH_FAMILIES = ["127.0.0.1", "::1"];
+
+export interface PublishedPort {
+  readonly outer: number;
+  readonly inner: number;
+}
+
+/** A connection to the server inside that a destination names, if it names loopback and there is one. */
+export function connectInside(
+  sandbox: Sandbox,
+  { host, ip, port }: Host & { port: number },
+): Promise<Socket | undefined> | undefined {
+  const isAnyLocalhost = ip === undefined ? isLocalhost(host) : BOTH_FAMILIES.includes(host) || inAny(UNSPECIFIED, ip);
+  if (isAnyLocalhost) return sandbox.connect(BOTH_FAMILIES, port);
+  return ip !== undefined && inAny(LOOPBACK, ip) ? sandbox.connect([host], port) : undefined;
+}
+
+async function relayInward(sandbox: Sandbox, client: Socket, port: number): Promise<void> {
+  const inside = await sandbox.connect(BOTH_FAMILIES, port);
+  if (!inside) reset(client);
+  else if (client.destroyed) reset(inside);
+  else splice(client, inside, DEFAULT_LIMITS);
+}
+
+/** Makes inner ports reachable on the machine's loopback, and nowhere else. Gives the function that ends that. */
+export async function publish(sandbox: Sandbox, ports: readonly PublishedPort[]): Promise<() => void> {
+  const servers: Server[] = [];
+  const close = (): void => {
+    for (const server of servers) server.close();
+  };
+  for (const { outer, inner } of ports) {
+    for (const host of BOTH_FAMILIES) {
+      const server = createServer((client) => relayInward(sandbox, asRelayEnd(client), inner));
+      try {
+        await once(server.listen(outer, host), "listening");
+        servers.push(server.on("error", () => {}));
+      } catch (error) {
+        const { code } = error as NodeJS.ErrnoException;
+        const hasNoIpv6 = host === "::1" && (code === "EADDRNOTAVAIL" || code === "EAFNOSUPPORT");
+        if (hasNoIpv6) continue;
+        close();
+        throw new UsageError(
+          `--publish: cannot listen on port ${outer} of this machine (${code}). Name another, as in --publish OTHER:${inner}.`,
+        );
+      }
+    }
+  }
+  return close;
+}
+
+/** The ports of localhost that the command found closed, although the machine has a server there. */
+export async function portsMissedOutside({ routing }: Sandbox, published: readonly PublishedPort[]): Promise<number[]> {
+  const tried = (await routing?.unansweredPorts().catch(() => [])) ?? [];
+  if (tried.length === 0) return [];
+  const listeners = `${readText("/proc/net/tcp")}${readText("/proc/net/tcp6")}`.matchAll(/:([0-9A-F]{4}) 0+:0000 0A /g);
+  const listening = new Set(Array.from(listeners, ([, port = ""]) => Number.parseInt(port, 16)));
+  return tried.filter((port) => listening.has(port) && !published.some(({ outer }) => outer === port));
+}

@@ -1,0 +1,51 @@
+// The command's ways in and out: the proxy, capture and published ports.
+import type { Gate } from "../../gate/gate.js";
+import { decisionEvent } from "../proxy/events.js";
+import { openProxy } from "../proxy/open.js";
+import { MADE_UP_RANGE } from "./capture/address-book.js";
+import { Capture } from "./capture/capture.js";
+import type { Captured } from "./command/environment.js";
+import { connectInside, portsMissedOutside, publish } from "./localhost.js";
+import type { RunSettings } from "./run.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
+
+export interface Network {
+  readonly proxyUrl: string;
+  readonly captured: Captured | undefined;
+  /** Reports the machine's local servers that the command tried in vain. Until it fails, that may be only a probe. */
+  explainFailure(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function serve(gate: Gate, sandbox: Sandbox | undefined, settings: RunSettings): Promise<Network> {
+  const { reportOnly, onEvent, published } = settings;
+  const place = sandbox
+    ? { listener: sandbox.listeners.proxy, connectInside: connectInside.bind(undefined, sandbox) }
+    : { host: "127.0.0.1", port: 0 };
+  const proxy = await openProxy(gate, { ...place, door: "run", reportOnly, onEvent });
+  const capture = sandbox?.routing && new Capture(gate, sandbox, sandbox.routing, settings);
+  let unpublish: (() => void) | undefined;
+  const network: Network = {
+    proxyUrl: proxy.url,
+    captured: capture && { madeUpRange: gate.policy.proxyResolves ? MADE_UP_RANGE : undefined },
+    async explainFailure() {
+      for (const port of sandbox ? await portsMissedOutside(sandbox, published) : []) {
+        const judgement = await gate.judgeEndpoint({ host: "localhost", port }, { reportOnly });
+        if (!judgement.ok) gate.report(judgement, "run", (decision) => onEvent?.(decisionEvent({}, decision)));
+      }
+    },
+    async close() {
+      unpublish?.();
+      capture?.close();
+      await proxy.close();
+    },
+  };
+  try {
+    await capture?.start();
+    unpublish = sandbox && (await publish(sandbox, published));
+    return network;
+  } catch (error) {
+    await network.close();
+    throw error;
+  }
+}

@@ -1,0 +1,98 @@
+import { describe, expect, test } from "vitest";
+import { available } from "../../support/programs.js";
+import { canChangeUser, eventually, sh } from "./support.js";
+import { canCapture, python, useWorld } from "./world.js";
+
+const canRun = canCapture && canChangeUser && available("Python", "/usr/bin/python3");
+
+const reach = (...paths) =>
+  python(
+    `for path in sys.argv[1:]:
+  try: socket.socket(socket.AF_UNIX).connect(path); print("open")
+  except OSError: print("hidden")`,
+    ...paths,
+  );
+
+describe.skipIf(!canRun).each([
+  ["root", false],
+  ["an ordinary user", true],
+])("Unix sockets, for %s", (_, isOrdinary) => {
+  const world = useWorld();
+  const run = (flags, command) => world.run(flags, command, { isOrdinary });
+  const words = ({ stdout }) => stdout.trim().split("\n");
+
+  /** `through` can put the listener in another network namespace, where /proc/net/unix does not show it. */
+  async function listenOn(paths, through = []) {
+    const listener = python(
+      `import os
+held = []
+for path in sys.argv[1:]:
+  os.makedirs(os.path.dirname(path), exist_ok=True)
+  if os.path.exists(path): os.remove(path)
+  held.append(socket.socket(socket.AF_UNIX)); held[-1].bind(path); held[-1].listen(4000); os.chmod(path, 0o777)
+print("ready"); time.sleep(100)`,
+      ...paths,
+    );
+    const job = world.start([...through, ...listener]);
+    await eventually(() => job.stdout).toBe("ready\n");
+  }
+
+  test("are open by default, and --hide-sockets leaves only the allowed ones", async () => {
+    const inFolder = (name) => `${world.folder}/deep/down/${name}`;
+    const paths = ["/run/a/daemon.sock", inFolder("it's a $(name)"), inFolder("agent"), "/run/kept/any.sock"];
+    await listenOn(paths);
+    await world.exec(["ln", "-sf", inFolder("agent"), "link"]);
+    expect(words(await run("", reach(...paths)))).toEqual(["open", "open", "open", "open"]);
+    const hiding = await run("--hide-sockets --allow-socket link --allow-socket /run/kept", reach(...paths));
+    expect([words(hiding), hiding.stderr]).toEqual([["hidden", "hidden", "open", "open"], ""]);
+    expect(words(await world.exec(reach(...paths)))).toEqual(["open", "open", "open", "open"]);
+  });
+
+  test("an engine's socket from another namespace is pointed out once, and can be hidden", async () => {
+    await listenOn(["/run/docker.sock"], ["unshare", "--net"]);
+    const open = await run("", reach("/run/docker.sock"));
+    expect(open).toMatchObject({
+      stdout: "open\n",
+      stderr: expect.stringMatching(/^samehost: .*docker\.sock.*--hide-sockets\n$/),
+    });
+    expect(await run("--hide-sockets", reach("/run/docker.sock"))).toMatchObject({ stdout: "hidden\n", stderr: "" });
+    await world.exec(["rm", "/run/docker.sock"]);
+  });
+
+  test("the command's own sockets work, and it can rename across folders", async () => {
+    const client = python(`import os, tempfile
+os.chdir(tempfile.mkdtemp(dir=".")); path = os.path.abspath("own")
+s = socket.socket(socket.AF_UNIX); s.bind(path); s.listen(); time.sleep(0.6)
+socket.socket(socket.AF_UNIX).connect(path)
+os.mkdir("sub"); open("file", "w"); os.rename("file", "sub/file"); print("works")`);
+    expect(await run("--hide-sockets", client)).toMatchObject({ stdout: "works\n", stderr: "" });
+  });
+
+  test("a hidden socket stays hidden after an unmount, in a nested namespace and by way of /proc", async () => {
+    const path = `${world.folder}/daemon.sock`;
+    await listenOn([path]);
+    const script = `exec 2>/dev/null; umount daemon.sock; "$@" daemon.sock /proc/*/root${path} /proc/*/cwd/daemon.sock
+      unshare --map-root-user --mount sh -c 'umount daemon.sock; mount --bind . /mnt; "$@" daemon.sock /mnt/daemon.sock' sh "$@"`;
+    const tries = words(await run("--hide-sockets", sh(script, ...reach())));
+    expect([tries.length > 3, new Set(tries)]).toEqual([true, new Set(["hidden"])]);
+    expect(words(await run("", sh(script, ...reach())))).toContain("open");
+  });
+
+  test("a socket that appears later is hidden too", async () => {
+    const script = 'echo started; read -r _; while [ -S /run/late.sock ]; do sleep 0.05; done; "$@"';
+    const job = world.start(world.runLine("--hide-sockets", sh(script, ...reach("/run/late.sock"))), { isOrdinary });
+    await eventually(() => job.stdout).toBe("started\n");
+    await listenOn(["/run/late.sock"]);
+    job.child.stdin.end("\n");
+    await eventually(() => job.stdout).toBe("started\nhidden\n");
+  });
+
+  test("if they cannot be hidden, the command does not run", async () => {
+    await listenOn(["/run/a/daemon.sock"]);
+    const broken = sh(
+      'mount --bind /usr/bin/false /usr/bin/mount && exec "$@"',
+      ...world.runLine("--hide-sockets", ["echo", "ran"]),
+    );
+    expect(await world.exec(["unshare", "--mount", ...broken])).toMatchObject({ status: 2, stdout: "" });
+  });
+});
