@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { printable } from "../support/printable.js";
 import { packageVersion } from "../support/version.js";
 import { declareCheck } from "./commands/check/flags.js";
+import { declareDoctor } from "./commands/doctor/flags.js";
 import { declareExplain } from "./commands/explain/flags.js";
 import { declareFetch } from "./commands/fetch/flags.js";
 import { declareHook } from "./commands/hook/flags.js";
@@ -19,6 +20,7 @@ const COMMANDS = [
   declareFetch,
   declareProxy,
   declareRun,
+  declareDoctor,
   declareScan,
   declareHook,
   declareMcp,

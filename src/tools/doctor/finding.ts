@@ -1,0 +1,16 @@
+export interface Finding {
+  readonly check:
+    | "isolation"
+    | "capture"
+    | "hidden-sockets"
+    | "config"
+    | "proxy-variables"
+    | "resolver"
+    | "container-sockets"
+    | "optional-peers";
+  /** `warning` is something that works, but perhaps not as the user expects. */
+  readonly status: "ok" | "warning" | "failed";
+  readonly summary: string;
+  /** What to do about it, on one or more lines. */
+  readonly remedy?: string;
+}
