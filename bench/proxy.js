@@ -1,28 +1,39 @@
 // samehost beside Squid, each on one core and logging every request to a file, with nginx and the load on another.
-// Needs Linux, two cores, and Debian's squid, nginx and wrk.   node bench/proxy.js [--rounds 5] [--seconds 3] [--only Tunnel]
+// New tunnels are also set against a bare Node relay, which is as fast as they could be in Node.
+// Needs Linux, two cores, and Debian's squid, nginx and wrk.   node bench/proxy.js [--rounds 5] [--seconds 3] [--only tunnels]
 import { truncateSync, writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { httpBulk, idleTunnels, requests, tunnelBulk, tunnels } from "./proxy/loads.js";
+import { QUICK_NAME, SLOW_MS, SLOW_NAME, startResolver } from "./proxy/names.js";
 import {
   cpuSeconds,
+  heading,
   isolate,
   median,
   ORIGIN,
   residentMb,
+  row,
   scratchFolder,
   startSamehost,
   startServer,
 } from "./proxy/rig.js";
 
 const IDLE_TUNNELS = 5000;
+const BARE_RELAY = fileURLToPath(new URL("proxy/bare-relay.js", import.meta.url));
+const SLOWLY = `by name, ${SLOW_MS} ms resolver`;
 const LOADS = [
-  ["HTTP requests", requests],
-  ["New tunnels", tunnels],
-  ["Tunnel download, MB", tunnelBulk],
-  ["HTTP download, MB", httpBulk],
+  ["HTTP requests by name", requests, QUICK_NAME],
+  [`HTTP requests ${SLOWLY}`, requests, SLOW_NAME],
+  ["HTTP requests by address", requests, ORIGIN.host],
+  ["New tunnels by name", tunnels, QUICK_NAME],
+  [`New tunnels ${SLOWLY}`, tunnels, SLOW_NAME],
+  ["New tunnels by address", tunnels, ORIGIN.host],
+  ["Tunnel download by name, MB", tunnelBulk, QUICK_NAME],
+  ["HTTP download by name, MB", httpBulk, QUICK_NAME],
 ];
 
 isolate();
@@ -79,15 +90,15 @@ function startSquid(port) {
   );
 }
 
-async function measure(load, proxy) {
+async function measure(load, proxy, host) {
   const [cpuBefore, start] = [cpuSeconds(proxy.pid), performance.now()];
-  const count = await load(proxy, seconds, folder);
+  const count = await load(proxy, host, seconds, folder);
   const rate = (count * 1000) / (performance.now() - start);
   return { rate, cpu: ((cpuSeconds(proxy.pid) - cpuBefore) * 1e6) / count };
 }
 
 async function idleMemory(proxy) {
-  const sockets = await idleTunnels(proxy, IDLE_TUNNELS);
+  const sockets = await idleTunnels(proxy, QUICK_NAME, IDLE_TUNNELS);
   await sleep(2000);
   const megabytes = residentMb(proxy.pid);
   if (sockets.some((socket) => socket.destroyed)) throw new Error("An idle tunnel was closed.");
@@ -97,32 +108,43 @@ async function idleMemory(proxy) {
 }
 
 const whole = (number) => Math.round(number).toLocaleString("en");
-const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 
-await startNginx();
-const proxies = [await startSamehost(folder, 3001), await startSquid(3002)];
-console.log(`Node ${process.version}, ${cpus()[0].model}. Median of ${rounds} alternating rounds of ${seconds} s.\n`);
-row("", "samehost /s", "Squid /s", "Ratio (range)", "samehost CPU µs each", "Squid CPU µs each", "Ratio by CPU");
-row(...Array(7).fill("---"));
-for (const [name, load] of LOADS.filter(([each]) => each.includes(values.only ?? ""))) {
-  // Uncounted, while the JIT compiler warms up.
-  for (const proxy of proxies) await load(proxy, seconds * 2, folder);
-  const [ours, theirs] = [[], []];
-  for (let round = 0; round < rounds; round++) {
-    ours.push(await measure(load, proxies[0]));
-    theirs.push(await measure(load, proxies[1]));
-  }
+function report(name, other, ours, theirs) {
   const both = (key) => [ours, theirs].map((results) => median(results.map((result) => result[key])));
   const ratios = ours.map(({ rate }, round) => rate / theirs[round].rate);
   const [ratio, least, most] = [median(ratios), Math.min(...ratios), Math.max(...ratios)].map((n) => n.toFixed(2));
-  const cpu = both("cpu");
-  row(name, ...both("rate").map(whole), `${ratio} (${least}–${most})`, ...cpu.map(whole), (cpu[1] / cpu[0]).toFixed(2));
+  const byCpu = median(ours.map(({ cpu }, round) => theirs[round].cpu / cpu)).toFixed(2);
+  row(name, other, ...both("rate").map(whole), `${ratio} (${least}–${most})`, ...both("cpu").map(whole), byCpu);
+}
+
+await startResolver();
+await startNginx();
+const proxies = [await startSamehost(folder, 3001), await startSquid(3002)];
+const bare = await startServer(
+  { port: 3005, isProxy: true },
+  process.execPath,
+  BARE_RELAY,
+  3005,
+  ORIGIN.host,
+  ORIGIN.port,
+);
+console.log(`Node ${process.version}, ${cpus()[0].model}. Median of ${rounds} alternating rounds of ${seconds} s.\n`);
+heading("", "Against", "samehost /s", "Other /s", "Ratio (range)", "samehost CPU µs", "Other CPU µs", "Ratio by CPU");
+for (const [name, load, host] of LOADS.filter(([each]) => each.includes(values.only ?? ""))) {
+  const runners = load === tunnels && host === QUICK_NAME ? [...proxies, bare] : proxies;
+  // Uncounted, while the JIT compiler warms up.
+  for (const proxy of runners) await load(proxy, host, seconds * 2, folder);
+  const results = runners.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [index, proxy] of runners.entries()) results[index].push(await measure(load, proxy, host));
+  }
+  const [ours, ...others] = results;
+  for (const [index, theirs] of others.entries()) report(name, ["Squid", "Bare relay"][index], ours, theirs);
 }
 
 if (values.only) process.exit();
 console.log(`\nResident memory with ${whole(IDLE_TUNNELS)} idle tunnels, MB\n`);
-row("", "samehost", "Squid");
-row(...Array(3).fill("---"));
+heading("", "samehost", "Squid");
 row("After the loads above", whole(await idleMemory(proxies[0])), whole(await idleMemory(proxies[1])));
 const fresh = [await idleMemory(await startSamehost(folder, 3003)), await idleMemory(await startSquid(3004))];
 row("Newly started", ...fresh.map(whole));

@@ -7,9 +7,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { ORIGIN } from "./rig.js";
 
-const AUTHORITY = `${ORIGIN.host}:${ORIGIN.port}`;
-const CONNECT = `CONNECT ${AUTHORITY} HTTP/1.1\r\nHost: ${AUTHORITY}\r\n\r\n`;
-const get = (target) => `GET ${target} HTTP/1.1\r\nHost: ${AUTHORITY}\r\nConnection: close\r\n\r\n`;
+const at = (host) => `${host}:${ORIGIN.port}`;
+const tunnelTo = (host) => `CONNECT ${at(host)} HTTP/1.1\r\nHost: ${at(host)}\r\n\r\n`;
+const get = (host, target) => `GET ${target} HTTP/1.1\r\nHost: ${at(host)}\r\nConnection: close\r\n\r\n`;
 const buffer = Buffer.alloc(1024 * 1024);
 const isOk = () => buffer.toString("latin1", 8, 13) === " 200 ";
 
@@ -34,9 +34,9 @@ function converse({ host, port }, messages, onBytes = () => {}) {
 }
 
 /** 1 KB responses over 50 kept connections. */
-export async function requests(proxy, seconds, folder) {
+export async function requests(proxy, host, seconds, folder) {
   const script = join(folder, "absolute.lua");
-  writeFileSync(script, `wrk.path = "http://${AUTHORITY}/small"\nwrk.headers["Host"] = "${AUTHORITY}"\n`);
+  writeFileSync(script, `wrk.path = "http://${at(host)}/small"\nwrk.headers["Host"] = "${at(host)}"\n`);
   const args = ["-t1", "-c50", `-d${seconds}s`, "-s", script, `http://${proxy.host}:${proxy.port}`];
   const { stdout } = await promisify(execFile)("wrk", args);
   if (/Non-2xx|Socket errors/.test(stdout)) throw new Error(stdout);
@@ -44,12 +44,13 @@ export async function requests(proxy, seconds, folder) {
 }
 
 /** A new connection, a CONNECT, one 1 KB response and a close, 50 at a time. */
-export async function tunnels(proxy, seconds) {
+export async function tunnels(proxy, host, seconds) {
   const end = performance.now() + seconds * 1000;
+  const messages = [tunnelTo(host), get(host, "/small")];
   let count = 0;
   async function repeat() {
     for (; performance.now() < end; count++) {
-      if (!(await converse(proxy, [CONNECT, get("/small")]).done)) throw new Error("A tunnel closed early.");
+      if (!(await converse(proxy, messages).done)) throw new Error("A tunnel closed early.");
     }
   }
   await Promise.all(Array.from({ length: 50 }, repeat));
@@ -57,23 +58,23 @@ export async function tunnels(proxy, seconds) {
 }
 
 /** Megabytes over four downloads at once. */
-const download = (messages) => async (proxy, seconds) => {
+const download = (messagesFor) => async (proxy, host, seconds) => {
   let bytes = 0;
   const count = (length) => {
     bytes += length;
   };
-  const streams = Array.from({ length: 4 }, () => converse(proxy, messages, count));
+  const streams = Array.from({ length: 4 }, () => converse(proxy, messagesFor(host), count));
   await sleep(seconds * 1000);
   for (const { socket } of streams) socket.destroy();
   return bytes / 1e6;
 };
 
-export const tunnelBulk = download([CONNECT, get("/endless")]);
-export const httpBulk = download([get(`http://${AUTHORITY}/endless`)]);
+export const tunnelBulk = download((host) => [tunnelTo(host), get(host, "/endless")]);
+export const httpBulk = download((host) => [get(host, `http://${at(host)}/endless`)]);
 
 /** Opens tunnels that each carry one request and then stay idle. */
-export async function idleTunnels(proxy, count) {
-  const messages = [CONNECT, `GET /small HTTP/1.1\r\nHost: ${AUTHORITY}\r\n\r\n`];
+export async function idleTunnels(proxy, host, count) {
+  const messages = [tunnelTo(host), `GET /small HTTP/1.1\r\nHost: ${at(host)}\r\n\r\n`];
   const sockets = [];
   const open = () =>
     new Promise((resolve, reject) => {
