@@ -44,6 +44,8 @@ export function parseResponseHead(lines: readonly string[]): ResponseHead | unde
         break;
       case "transfer-encoding":
         if (chunked || !isHttp11 || value.toLowerCase() !== "chunked") return undefined;
+        // With a tab after the word, some parsers read the body until the connection closes.
+        if (line.includes("\t", line.trimEnd().length)) return undefined;
         chunked = true;
         break;
       case "connection":

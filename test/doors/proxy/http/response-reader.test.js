@@ -1,3 +1,5 @@
+import { request } from "node:http";
+import { Duplex } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ResponseReader } from "../../../../src/doors/proxy/http/response-reader.js";
@@ -47,6 +49,7 @@ const CASES = [
   [`${OK}Content-Length: 1e1\r\n\r\n`, BAD],
   [`${OK}Content-Length : 1\r\n\r\n`, BAD],
   [`${OK}Transfer-Encoding\t: chunked\r\n\r\n`, BAD],
+  [`${OK}Transfer-Encoding: chunked\t\r\n\r\n`, BAD],
   [`${OK}Transfer-Encoding: gzip, chunked\r\n\r\n`, BAD],
   ["HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", BAD],
   [`${OK}A: b\rProxy-Status: samehost\r\n\r\n`, BAD],
@@ -86,4 +89,99 @@ test("a damaged response ends one way, whatever the split", () => {
     },
   );
   fc.assert(property, runs(1000));
+});
+
+/** How Node's own client frames the same bytes: undefined if it does not accept them as a whole response. */
+function readWithNode(text, method) {
+  const wire = new Duplex({ read() {}, write: (_chunk, _encoding, done) => done() });
+  return new Promise((resolve) => {
+    const outgoing = request({ method, createConnection: () => wire }, (response) => {
+      let body = "";
+      response.setEncoding("latin1").on("data", (piece) => {
+        body += piece;
+      });
+      response
+        .on("error", () => {})
+        .on("close", () => resolve(response.complete ? { status: response.statusCode, body } : undefined));
+    });
+    // Bytes after a whole response are an error too, and that response still counts.
+    outgoing
+      .on("error", () => outgoing.res || resolve(undefined))
+      .on("close", () => outgoing.res || resolve(undefined));
+    outgoing.end(() => {
+      wire.push(Buffer.from(text, "latin1"));
+      wire.push(null);
+    });
+  }).finally(() => wire.destroy());
+}
+
+const some = (...weighted) => fc.constantFrom(...weighted);
+const lineEnd = some(...Array(30).fill("\r\n"), "\n", "\r", "\r\r\n");
+const line = (text) => fc.tuple(text, lineEnd).map((parts) => parts.join(""));
+const joined = (items, maxLength) => fc.array(items, { maxLength }).map((parts) => parts.join(""));
+const field = fc.oneof(
+  some("A: b", "Connection: close", "Connection: keep-alive", " folded", "Upgrade: x", "Trailer: T"),
+  some("2", "2", "5", "0", "02", " 2 ", "2,2", "+2", "2\t", "").map((value) => `Content-Length: ${value}`),
+  some("chunked", "chunked", "Chunked ", "chunked\t", "identity", "chunked,", "xchunked").map(
+    (value) => `Transfer-Encoding: ${value}`,
+  ),
+);
+const chunk = fc
+  .tuple(
+    some("a", "hi", "0\r\n\r\n", "0123456789ab"),
+    some("", "", "0", " "),
+    line(some("", "", ";x=y", ';q="\\""', " ")),
+    lineEnd,
+  )
+  .map(([data, before, after, end]) => `${before}${data.length.toString(16)}${after}${data}${end}`);
+const response = fc
+  .tuple(
+    some("", "", "", "\r\n", "HTTP/1.1 100 Go\r\n\r\n", "HTTP/1.1 103 Hint\r\nContent-Length: 2\r\n\r\n"),
+    line(
+      some(
+        ...Array(5).fill("HTTP/1.1 200 OK"),
+        "HTTP/1.0 200 OK",
+        "HTTP/1.1 204 None",
+        "HTTP/1.1 304",
+        "HTTP/1.1 205 R",
+      ),
+    ),
+    joined(line(field), 2),
+    lineEnd,
+    joined(chunk, 3),
+    some("0\r\n\r\n", "0\r\n\r\n", "00;x\r\nT: 1\r\n\r\n", "0\r\nContent-Length: 2\r\n\r\nhi", ""),
+    some("", "", `${OK}Content-Length: 1\r\n\r\nX`),
+  )
+  .map((parts) => parts.join(""));
+
+test("what both this reader and Node's parser accept, they frame alike", async () => {
+  const edit = fc.option(fc.tuple(fc.nat(), fc.nat(1), some(..."\r\n\t :;,01f\0\xff", "")), { freq: 2 });
+  const compared = { chunked: 0, sized: 0, other: 0 };
+  const property = fc.asyncProperty(
+    response,
+    edit,
+    some("GET", "GET", "GET", "HEAD"),
+    fc.integer({ min: 1, max: 300 }),
+    async (whole, change, method, size) => {
+      const [at, cut, added] = change ?? [0, 0, ""];
+      const text = whole.slice(0, at % whole.length) + added + whole.slice((at % whole.length) + cut);
+      const ours = read(text, size, method);
+      const theirs = "rest" in ours && (await readWithNode(text, method));
+      if (!theirs) return;
+      expect({ status: ours.statuses.at(-1), body: ours.body }).toEqual(theirs);
+      const names = ours.headers.join().toLowerCase();
+      compared[
+        names.includes("transfer-encoding") ? "chunked" : names.includes("content-length") ? "sized" : "other"
+      ]++;
+    },
+  );
+  await fc.assert(property, runs(3000));
+  expect(Math.min(...Object.values(compared))).toBeGreaterThan(30);
+});
+
+test("stops after a bounded number of lines, and loses nothing by it", () => {
+  const text = `${CHUNKED}${"1\r\nx\r\n".repeat(50_000)}0\r\n\r\n`;
+  const reader = new ResponseReader({ onHead() {}, onBody() {} }, "GET", 200);
+  expect(reader.read(Buffer.from(text))).toBeLessThan(4096);
+  expect(read(text, text.length)).toMatchObject({ body: "x".repeat(50_000), rest: "" });
 });
