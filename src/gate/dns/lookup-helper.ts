@@ -15,11 +15,14 @@ process.on("SIGUSR1", () => {});
 process.on("disconnect", () => process.kill(process.pid, "SIGKILL"));
 process.on("message", ({ id, name }) =>
   lookup(name, { all: true, verbatim: true }, (error, found) =>
-    process.send({ id, addresses: error ? [] : found.map(({ address }) => address) })));`;
+    process.send({ id, found: error ? { code: error.code } : found.map(({ address }) => address) })));`;
 
 // SIGUSR1 opens Node's debugger, and a command under `run` can send it. One that comes before the listener above is
 // set opens a debugger whose secret address is told only to the closed standard error.
 const FLAGS = ["--title=samehost-lookup", "--inspect-publish-uid=stderr"];
+
+/** A name's addresses, or the error that says why it has none. */
+export type Found = readonly string[] | { readonly code?: unknown };
 
 export interface Question {
   readonly name: string;
@@ -29,7 +32,7 @@ export interface Question {
 
 interface Job {
   readonly question: Question;
-  readonly resolve: (addresses: string[]) => void;
+  readonly resolve: (found: Found) => void;
   readonly reject: (error: unknown) => void;
 }
 
@@ -51,8 +54,8 @@ class Helper {
     });
     this.#idle = setTimeout(() => (this.wanted === 0 ? this.retire() : this.#idle.refresh()), IDLE_MS).unref();
     this.#child.on("error", () => this.#fail()).on("disconnect", () => this.#fail());
-    this.#child.on("message", ({ id, addresses }: { id: number; addresses: string[] }) => {
-      this.#jobs.get(id)?.resolve(addresses);
+    this.#child.on("message", ({ id, found }: { id: number; found: Found }) => {
+      this.#jobs.get(id)?.resolve(found);
       this.#jobs.delete(id);
       this.#idle.refresh();
     });
@@ -117,9 +120,9 @@ function assign(job: Job): void {
 }
 
 /**
- * Gives no addresses if the name has none. Rejects only if no helper can be run. The caller keeps the number of wanted
- * questions within `MAX_WANTED_LOOKUPS`.
+ * Rejects only if no helper can be run. The caller keeps the number of wanted questions
+ * within `MAX_WANTED_LOOKUPS`.
  */
-export function lookupInHelper(question: Question): Promise<string[]> {
+export function lookupInHelper(question: Question): Promise<Found> {
   return new Promise((resolve, reject) => assign({ question, resolve, reject }));
 }

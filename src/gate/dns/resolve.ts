@@ -34,6 +34,12 @@ function remember(query: string, answer: Answer): void {
   setTimeout(() => recent.delete(query), REUSE_MS).unref();
 }
 
+/** Clients base their retries on the system's error code, so a failure keeps it. */
+function readFound(found: unknown): Answer {
+  const code = (found as { code?: unknown } | undefined)?.code;
+  return typeof code === "string" ? Object.assign(readAnswer([]), { systemCode: code }) : readAnswer(found);
+}
+
 export function createResolve({ resolver, timeoutMs, fixedAnswers, exitsPromptly = false }: ResolveSettings): Resolve {
   const underWay = new Map<string, Promise<Answer>>();
 
@@ -47,14 +53,14 @@ export function createResolve({ resolver, timeoutMs, fixedAnswers, exitsPromptly
         settle(TIMED_OUT);
       }, timeoutMs);
     })
-      .then((found) => (found === TIMED_OUT ? TIMED_OUT : readAnswer(found)))
+      .then((found) => (found === TIMED_OUT ? TIMED_OUT : readFound(found)))
       .catch(() => readAnswer([]))
       .finally(() => clearTimeout(deadline));
   }
 
   function askResolver(ask: Resolver, host: string, query: string): Promise<Answer> {
     const start = async (): Promise<unknown> => ask(host);
-    const answer = withDeadline((onAnswer) => void start().then(onAnswer, () => onAnswer([])));
+    const answer = withDeadline((onAnswer) => void start().then(onAnswer, (error) => onAnswer({ code: error?.code })));
     underWay.set(query, answer);
     return answer.finally(() => underWay.delete(query));
   }

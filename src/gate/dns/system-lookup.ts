@@ -2,13 +2,13 @@
 // and cannot cancel one, so two hung lookups stall all others. We use one of those two slots and no more; whatever
 // does not fit goes to a helper process with threads to spare.
 import { lookup } from "node:dns/promises";
-import { lookupInHelper, MAX_WANTED_LOOKUPS, type Question } from "./lookup-helper.js";
+import { type Found, lookupInHelper, MAX_WANTED_LOOKUPS, type Question } from "./lookup-helper.js";
 import { Places, type Release } from "./places.js";
 
 /** The application's own lookups may be holding both slots. */
 const ASK_HELPER_AFTER_MS = 300;
 
-type OnAnswer = (addresses: string[]) => void;
+type OnAnswer = (found: Found) => void;
 
 const places = new Places(MAX_WANTED_LOOKUPS);
 /** A lookup outlives its callers' deadlines, so a name that hangs is shared and holds only one thread. */
@@ -19,7 +19,7 @@ async function lookupHere({ name }: Question): Promise<string[]> {
   return (await lookup(name, { all: true, verbatim: true })).map(({ address }) => address);
 }
 
-function lookupInSlot(question: Question): Promise<string[]> {
+function lookupInSlot(question: Question): Promise<Found> {
   isSlotTaken = true;
   return new Promise((resolve, reject) => {
     const askHelper = setTimeout(() => lookupInHelper(question).then(resolve, () => {}), ASK_HELPER_AFTER_MS).unref();
@@ -52,10 +52,10 @@ class Lookup implements Question {
       alwaysInHelper || isSlotTaken
         ? lookupInHelper(this).catch(() => (this.isWanted ? lookupHere(this) : []))
         : lookupInSlot(this);
-    const addresses = await started.catch(() => []);
+    const found = await started.catch((error: Found) => error);
     underWay.delete(this.name);
     for (const onAnswer of this.#waiting) {
-      onAnswer(addresses);
+      onAnswer(found);
       this.leave(onAnswer);
     }
   }
@@ -74,7 +74,7 @@ class Lookup implements Question {
   }
 }
 
-/** Calls `onAnswer` with the name's addresses, or with none. The function that it gives abandons the lookup. */
+/** Calls `onAnswer` once, unless it is abandoned. The function that it gives abandons the lookup. */
 export function systemLookup(
   name: string,
   { asker, alwaysInHelper }: { readonly asker: string | undefined; readonly alwaysInHelper: boolean },

@@ -3,15 +3,21 @@ import { spawn } from "node:child_process";
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { writeSync } from "node:fs";
+import { createServer, request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { createResolve } from "../../../dist/gate/dns/resolve.js";
 import { createGuard } from "../../../dist/index.js";
 import { startDnsServer } from "../../support/dns-server.js";
 
 // More names than the helpers take at once.
 const CROWD = Array.from({ length: 700 }, (_, index) => `crowd${index}.test`);
 
-const asked = await startDnsServer({ "healthy.test": "127.0.0.2", "wiki.corp.test": "127.0.0.4" });
+const CLI = fileURLToPath(new URL("../../../dist/cli/main.js", import.meta.url));
+const children = [];
+
+const records = { "healthy.test": "127.0.0.2", "wiki.corp.test": "127.0.0.4" };
+const asked = await startDnsServer(records);
 const guard = createGuard({ allowPrivate: true, dnsTimeoutMs: 20_000 });
 const viaGuard = async (name) => {
   const verdict = await guard.check(`http://${name}/`);
@@ -28,9 +34,8 @@ async function amongHung(hang, ask) {
 }
 
 async function exitOfCommand(name) {
-  const cli = fileURLToPath(new URL("../../../dist/cli/main.js", import.meta.url));
   const child = spawn(process.execPath, [
-    cli,
+    CLI,
     "check",
     "--allow-all-private",
     "--dns-timeout-ms=2000",
@@ -39,7 +44,65 @@ async function exitOfCommand(name) {
   return Promise.race([once(child, "close").then(([status]) => status), sleep(9000, "stalled")]);
 }
 
+/** The proxy command, with a function that gives the status of a request for a name from a source address. */
+async function proxyCommand(dnsTimeoutMs) {
+  await once(createServer((_, response) => response.end()).listen(8080, "127.0.0.2"), "listening");
+  const flags = ["--listen=3128", "--allow-private=127.0.0.2:8080", `--dns-timeout-ms=${dnsTimeoutMs}`];
+  const child = spawn(process.execPath, [CLI, "proxy", ...flags], { stdio: ["ignore", "pipe", "inherit"] });
+  children.push(child);
+  await once(child.stdout.resume(), "data");
+  async function get(name, localAddress = "127.0.0.1", port = 8080) {
+    const outgoing = request({
+      host: "127.0.0.1",
+      port: 3128,
+      path: `http://${name}:${port}/`,
+      localAddress,
+      agent: false,
+    });
+    return (await once(outgoing.end(), "response"))[0].resume().statusCode;
+  }
+  return { child, get };
+}
+
+const hungNames = (count, batch = "") => Array.from({ length: count }, (_, index) => `hung${batch}-${index}.test`);
+
 const scenarios = {
+  async abandoned() {
+    const hasty = createGuard({ dnsTimeoutMs: 500 });
+    for (const batch of "abc") await Promise.all(hungNames(520, batch).map((name) => hasty.check(`http://${name}/`)));
+    return { answer: await Promise.race([viaGuard("healthy.test"), sleep(5000, "stalled")]) };
+  },
+  async hog() {
+    const { get } = await proxyCommand(20_000);
+    for (const name of hungNames(700)) get(name).catch(() => {});
+    while (asked.length < 100) await sleep(50);
+    await get("127.0.0.2");
+    return Promise.race([get("healthy.test", "127.0.0.9"), sleep(6000, "stalled")]);
+  },
+  async reuse() {
+    const { get } = await proxyCommand(20_000);
+    const started = performance.now();
+    const statuses = new Set();
+    for (let count = 0; count < 30; count++) statuses.add(await get("healthy.test"));
+    const otherPort = await get("healthy.test", undefined, 8081);
+    const isReused = asked.length <= Math.ceil((performance.now() - started) / 1000) && asked.length < 30;
+    records["healthy.test"] = "127.0.0.3";
+    await sleep(1500);
+    const afterChange = await get("healthy.test");
+    asked.length = 0;
+    for (const _ of [1, 2]) await viaGuard("healthy.test");
+    return { statuses: [...statuses], isReused, otherPort, afterChange, checkQueries: asked.length };
+  },
+  async stop() {
+    const { child, get } = await proxyCommand(200);
+    const status = await get("hung.test");
+    child.kill("SIGTERM");
+    return [status, await Promise.race([once(child, "exit"), sleep(6000, "stalled")])];
+  },
+  async codes() {
+    const ask = (exitsPromptly) => createResolve({ timeoutMs: 20_000, exitsPromptly })({ host: "missing.test" });
+    return [(await ask(false)).systemCode, (await ask(true)).systemCode];
+  },
   async names() {
     const names = ["in-hosts-file.test", "wiki", "wiki.", "missing.test", ...Array(20).fill("healthy.test")];
     const inTurn = [];
@@ -63,5 +126,6 @@ const scenarios = {
 };
 
 writeSync(1, JSON.stringify(await scenarios[process.argv[2]]()));
+for (const child of children) child.kill("SIGKILL");
 // A normal exit would wait for the hung lookups.
 process.kill(process.pid, "SIGKILL");

@@ -12,9 +12,27 @@ describe.runIf(available("user namespaces", "unshare", ["-Urmn", "ip", "link"]))
     ["guard", "the guard's hung lookups do not stall the guard", ["127.0.0.2"]],
     ["application", "the application's hung lookups do not stall the guard", ["127.0.0.2"]],
     ["bystander", "the guard's hung lookups do not stall the application", ["127.0.0.2"]],
+    ["abandoned", "lookups that have timed out give up their places", ["127.0.0.2"]],
     ["plain", "control: dns.lookup stalls itself", "stalled"],
   ])("%s: %s", async (scenario, _, answer) => {
     expect((await runResolverScenario(scenario)).answer).toEqual(answer);
+  });
+
+  test("a failure keeps the system's code, in this process and in the helper", async () => {
+    expect(await runResolverScenario("codes")).toEqual(["ENOTFOUND", "ENOTFOUND"]);
+  });
+
+  test("one client of the proxy cannot take all places", async () => {
+    expect(await runResolverScenario("hog")).toBe(200);
+  });
+
+  test("the proxy reuses an answer for a second and still judges each request; a check never reuses one", async () => {
+    const expected = { statuses: [200], isReused: true, otherPort: 403, afterChange: 403, checkQueries: 2 };
+    expect(await runResolverScenario("reuse")).toEqual(expected);
+  });
+
+  test("a hung lookup does not hold up the proxy's exit", async () => {
+    expect(await runResolverScenario("stop")).toEqual([504, [0, null]]);
   });
 
   test("answers more names at once than its helpers have threads", async () => {
