@@ -12,7 +12,7 @@ const HAPROXY = "/usr/sbin/haproxy";
 
 /** The configuration in the manual, with this test's addresses. */
 function documentedConfig(port, replicas) {
-  const manual = readFileSync(new URL("../../../docs/proxy-operations.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../../docs/proxy.md", import.meta.url), "utf8");
   return /```haproxy\n(.*?)```/s
     .exec(manual)[1]
     .replace(/bind \S+/, `bind 127.0.0.1:${port}`)
