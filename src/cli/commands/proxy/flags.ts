@@ -15,10 +15,12 @@ export function declareProxy(program: Command, finish: Finish): void {
     .command("proxy")
     .description("run an HTTP proxy that connects only where the policy allows")
     .option("--check", "load the policy, clients, secrets and certificates, then exit without listening")
+    .option("--until-stdin-closes", "stop at once when standard input ends, so as not to outlive a parent process")
     .addHelpText("after", EXAMPLES)
-    .action(async ({ check, ...flags }: ProxyFlags & { check?: true }) => {
+    .action(async ({ check, untilStdinCloses, ...flags }: ProxyFlags & { check?: true; untilStdinCloses?: true }) => {
       const { checkProxyConfig, runProxy } = await import("./proxy.js");
-      finish(await (check ? checkProxyConfig : runProxy)(policyFlagsOf(command), flags));
+      const policy = policyFlagsOf(command);
+      finish(await (check ? checkProxyConfig(policy, flags) : runProxy(policy, flags, untilStdinCloses === true)));
     });
   for (const key of PROXY_KEYS) {
     const { value, help, standard } = PROXY_SETTINGS[key];

@@ -86,7 +86,7 @@ async function start(loading: Promise<ProxyConfig>) {
   }
 }
 
-export async function runProxy(flags: FlagValues, proxyFlags: ProxyFlags): Promise<number> {
+export async function runProxy(flags: FlagValues, proxyFlags: ProxyFlags, untilStdinCloses: boolean): Promise<number> {
   const { proxy, settings, warnings, log, metrics, admin, state } = await start(
     loadProxyConfig(flags, proxyFlags, false),
   );
@@ -106,7 +106,7 @@ export async function runProxy(flags: FlagValues, proxyFlags: ProxyFlags): Promi
       log.write({ event: "reload", outcome: "failed", message: `${reason} The old policy stays in force.` });
     }
   });
-  const stopped = untilStopped(proxy, settings, () => {
+  const stopped = untilStopped(proxy, settings, untilStdinCloses ? process.stdin : undefined, () => {
     state.isReady = false;
     log.write({ event: "draining", connections: proxy.connections });
   });

@@ -1,9 +1,15 @@
+import { finished, type Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ProxySettings } from "../../../config/proxy/settings.js";
 import type { OpenProxy } from "../../../doors/proxy/open.js";
 
-/** Resolves after a stop signal, when the proxy has closed. SIGINT, or a second signal, does not wait. */
-export function untilStopped(proxy: OpenProxy, settings: ProxySettings, onStop: () => void): Promise<void> {
+/** Resolves after a stop signal, when the proxy has closed. SIGINT, a second signal or the end of `lifeline` does not wait. */
+export function untilStopped(
+  proxy: OpenProxy,
+  settings: ProxySettings,
+  lifeline: Readable | undefined,
+  onStop: () => void,
+): Promise<void> {
   return new Promise((resolve) => {
     let isStopping = false;
     async function stop(signal: NodeJS.Signals): Promise<void> {
@@ -15,9 +21,11 @@ export function untilStopped(proxy: OpenProxy, settings: ProxySettings, onStop: 
       await proxy.close({ graceMs: isGraceful ? settings.drainTimeoutMs : 0 });
       // If anything still holds up the exit, the next signal ends the process.
       process.off("SIGTERM", stop).off("SIGINT", stop);
+      lifeline?.destroy();
       resolve();
     }
     process.on("SIGTERM", stop).on("SIGINT", stop);
+    if (lifeline) finished(lifeline.resume(), () => void stop("SIGINT"));
   });
 }
 
