@@ -2,11 +2,16 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { dirname, join } from "node:path";
+import { connect as connectTls } from "node:tls";
 import { expect, test } from "vitest";
 import {
   ask,
   basic,
   bodyOf,
+  closing,
+  codeOf,
+  echoed,
+  echoSite,
   eventually,
   freePort,
   head,
@@ -14,6 +19,7 @@ import {
   rawClient,
   site,
   statusOf,
+  tcpSite,
   tunnelTo,
 } from "../../doors/proxy/support.js";
 import { samehost, tempFile } from "../../support/cli.js";
@@ -99,11 +105,8 @@ test("SIGHUP reloads the policy, and a bad file keeps the old one", async () => 
   const [proxy, origin] = [await proxyCommand(["--config", path]), await site()];
   const get = async () => statusOf(await ask(proxy, `GET ${origin.url()}`));
   async function reload(content) {
-    proxy.events.length = 0;
     writeFileSync(path, content);
-    proxy.child.kill("SIGHUP");
-    await proxy.logged({ event: "reload" });
-    return proxy.events.find(({ event }) => event === "reload").outcome;
+    return (await proxy.reload()).outcome;
   }
   expect(await get()).toBe(200);
   for (const bad of ["", "{", '{"onyl": []}', '{"clients": {"a": {}}}', JSON.stringify({ upstreamProxy: proxy.url })]) {
@@ -178,8 +181,12 @@ test.skipIf(!available("prlimit", "prlimit"))("recovers from running out of file
 
 test("does not start as its own upstream from the environment", async () => {
   const port = await freePort();
-  const result = await samehost(["proxy", "--listen", `${port}`], { env: { HTTPS_PROXY: `http://localhost:${port}` } });
-  expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("is this proxy itself") });
+  for (const check of [[], ["--check"]]) {
+    const result = await samehost(["proxy", "--listen", `${port}`, ...check], {
+      env: { HTTPS_PROXY: `http://localhost:${port}` },
+    });
+    expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("is this proxy itself") });
+  }
 });
 
 test("says so when its port is taken", async () => {
@@ -192,6 +199,13 @@ test.each([
   [["--listen", "0.0.0.0:0"], {}, "--allow-anonymous"],
   [["--listen", "127.0.0.1"], {}, "--listen: must be HOST:PORT"],
   [["--max-connections", "1e3"], {}, "--max-connections: must be a whole number"],
+  [["--tls-cert", "missing.pem"], {}, "--tls-cert: cannot be read (ENOENT)"],
+  [[], { proxy: { listen: "localhost" } }, "proxy: listen: must be HOST:PORT"],
+  [["--max-connections", "5"], { proxy: { maxConnections: "5" } }, "proxy: maxConnections: must be a whole number"],
+  [[], { proxy: { idleTimeout: 5 } }, 'Did you mean "idleTimeoutMs"?'],
+  [[], { proxy: null }, "proxy: The proxy's settings must be an object"],
+  [[], { clients: { a: { password: "hunter2", requestsPerSecond: 0 } } }, "clients: a: requestsPerSecond: must be"],
+  [[], { clients: { a: { certificateName: "a" } } }, "clients: a: certificateName: needs --tls-client-ca"],
   [[], { clients: null }, "clients: must map names"],
   [[], { clients: { "a:hunter2": {} } }, "is not a name"],
   [[], { clients: { a: { only: [] } } }, "clients: a: needs exactly one of"],
@@ -204,8 +218,113 @@ test.each([
   [[], { clients: { a: { passwordFile: "hunter2" } } }, "passwordFile: names a file that cannot be read (ENOENT)"],
   [[], { clients: { a: { password: "hunter2", onyl: [] } } }, 'Did you mean "only"?'],
   [[], { clients: { a: { password: "hunter2", deny: "x.test" } } }, "clients: a: deny: must be a list"],
-])("exits with 2 for %j and %j", async (flags, config, message) => {
-  const { status, stderr } = await samehost(["proxy", "--config", configFile(config), ...flags]);
-  expect([status, stderr]).toEqual([2, expect.stringContaining(message)]);
-  expect(stderr).not.toContain("hunter2");
+])("exits with 2 for %j and %j, under --check too", async (flags, config, message) => {
+  const args = ["proxy", "--config", configFile(config), ...flags];
+  for (const { status, stderr } of await Promise.all([samehost(args), samehost([...args, "--check"])])) {
+    expect([status, stderr]).toEqual([2, expect.stringContaining(message)]);
+    expect(stderr).not.toContain("hunter2");
+  }
+});
+
+test("--check passes a good file without listening, and gives its warnings", async () => {
+  const { port } = await site();
+  const config = { proxy: { listen: `${ALLOWED}:${port}` }, clients: { a: { password: "p", reportOnly: true } } };
+  const { status, stdout, stderr } = await samehost(["proxy", "--check", "--config", configFile(config)]);
+  expect([status, stdout]).toEqual([0, `ok: 1 named client on ${ALLOWED}:${port}, without TLS\n`]);
+  expect(stderr).toContain("a: reportOnly has no effect");
+});
+
+test("takes its listener and limits from the file, under its flags, and says what a reload cannot change", async () => {
+  const settings = { listen: await freePort(), maxHeaderBytes: 500, maxConnections: 1 };
+  const path = configFile({ proxy: settings, only: [] });
+  const proxy = await proxyCommand([...ALLOW, "--config", path, "--max-connections", "5"], { listen: [] });
+  const request = `GET ${(await site()).url()}`;
+  rawClient(proxy);
+  expect(proxy.port).toBe(settings.listen);
+  expect([statusOf(await ask(proxy, request)), statusOf(await ask(proxy, request, `X: ${"x".repeat(500)}`))]).toEqual([
+    403, 431,
+  ]);
+  writeFileSync(path, JSON.stringify({ proxy: { ...settings, listen: 1, reportOnly: true }, only: [] }));
+  await proxy.reload();
+  await proxy.logged({ event: "warning", message: expect.stringContaining("listen has changed") });
+  expect(statusOf(await ask(proxy, request))).toBe(200);
+});
+
+test("a reload ends the tunnels and responses that it would refuse, and no others", async () => {
+  const client = (password, more) => ({ password, allowPrivate: [ALLOWED], ...more });
+  const before = {
+    kept: client("p", { maxConnections: 1 }),
+    gone: client("p"),
+    rekeyed: client("p"),
+    narrowed: client("p"),
+  };
+  const path = configFile({ clients: before, deny: ["unused.test"] });
+  const [proxy, echo] = [await proxyCommand(["--config", path]), await echoSite()];
+  const open = (name, host = "allowed.test") => tunnelTo(proxy, { host, port: echo.port }, basic(name, "p"));
+  const kept = [await open("kept"), await open("narrowed", "other.test")];
+  const ended = [await open("gone"), await open("rekeyed"), await open("narrowed")];
+  const [stream, secure] = [await site((_, response) => response.write("x")), await site(undefined, { tls: true })];
+  const download = rawClient(proxy, head(`GET ${stream.url("/", "allowed.test")}`, basic("narrowed", "p")));
+  await download.until(" 200 ");
+  const socket = await tunnelTo(proxy, { host: "other.test", port: secure.port }, basic("narrowed", "p"));
+  const byTlsName = connectTls({ socket, servername: "allowed.test" }).on("error", () => {});
+  await once(byTlsName, "secureConnect");
+
+  const after = { kept: before.kept, rekeyed: client("new"), narrowed: client("p", { deny: ["allowed.test"] }) };
+  writeFileSync(path, JSON.stringify({ clients: after }));
+  expect(await proxy.reload()).toMatchObject({ outcome: "ok", ended: 5 });
+  await Promise.all([...ended, download.socket, byTlsName].map(closing));
+  for (const tunnel of kept) expect(await echoed(tunnel, "alive")).toBe("alive");
+  await proxy.logged({ event: "closed", client: "gone", code: "credentials-required" });
+  await proxy.logged({ event: "closed", client: "narrowed", method: "GET", code: "denied" });
+  expect(codeOf(await ask(proxy, `CONNECT allowed.test:${echo.port}`, basic("kept", "p")))).toBe("client-limit");
+});
+
+test("counts each client's connections and bytes while they flow, and logs them at the end", async () => {
+  const path = configFile({ clients: { one: { password: "p", allowPrivate: [ALLOWED] } } });
+  const [proxy, origin] = [
+    await proxyCommand(["--config", path]),
+    await tcpSite((socket) => socket.once("data", () => socket.write("seven b")).on("end", () => socket.end())),
+  ];
+  const socket = await tunnelTo(proxy, origin, basic("one", "p"));
+  await echoed(socket, "abc");
+  const figures = async () => (await proxy.admin("/metrics")).text.match(/^samehost_proxy_(?:client_c|bytes).*/gm);
+  const bytes = [
+    'samehost_proxy_bytes_total{client="one",direction="up"} 3',
+    'samehost_proxy_bytes_total{client="one",direction="down"} 7',
+  ];
+  expect(await figures()).toEqual(['samehost_proxy_client_connections{client="one"} 1', ...bytes]);
+  socket.end();
+  const place = { client: "one", source: "127.0.0.1", method: "CONNECT", host: ALLOWED, port: origin.port };
+  await proxy.logged({ event: "closed", ...place, bytesUp: 3, bytesDown: 7, durationMs: expect.any(Number) });
+  expect(await figures()).toEqual(['samehost_proxy_client_connections{client="one"} 0', ...bytes]);
+});
+
+test("a response on a kept connection is logged with its own bytes", async () => {
+  const response = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+  const [proxy, origin] = [
+    await proxyCommand(ALLOW),
+    await tcpSite((socket) => socket.on("data", () => socket.write(response))),
+  ];
+  for (const _ of [1, 2]) await ask(proxy, `GET http://allowed.test:${origin.port}/`);
+  const sizes = () => proxy.events.filter(({ event }) => event === "closed").map(({ bytesDown }) => bytesDown);
+  await eventually(() => expect([sizes(), origin.connections]).toEqual([[response.length, response.length], 1]));
+});
+
+test.skipIf(!available("prlimit", "prlimit"))(
+  "short of descriptors it answers, counts, and clears silent connections",
+  async () => {
+    const flags = [...ALLOW, "--headers-timeout-ms", "600000"];
+    const [proxy, origin] = [await proxyCommand(flags, { wrapper: ["prlimit", "--nofile=128"] }), await site()];
+    await proxy.logged({ event: "warning", message: expect.stringContaining("limit on open files") });
+    const replies = await Promise.all(Array.from({ length: 200 }, () => rawClient(proxy).ended).slice(100));
+    expect(replies.filter((reply) => codeOf(reply) === "EMFILE").length).toBeGreaterThan(50);
+    await eventually(async () => expect(bodyOf(await ask(proxy, `GET ${origin.url()}`))).toBe("ok"));
+    expect((await proxy.admin("/metrics")).text).toMatch(/failures_total\{client="",code="EMFILE"\} [1-9]/);
+  },
+);
+
+test("--until-stdin-closes stops it when its input ends", async () => {
+  const { status, stdout } = await samehost(["proxy", "--listen", "0", "--until-stdin-closes"]);
+  expect([status, stdout]).toEqual([0, expect.stringMatching(/"listening".*"stopped"/s)]);
 });

@@ -11,3 +11,16 @@ test("a line of the log is ASCII, so that no reader finds a line break inside it
   expect(line).toMatch(/^[ -~]+\n$/);
   expect(JSON.parse(line).message).toBe(message);
 });
+
+test("each entry is one line, whatever its strings hold, and flush waits for them all", async () => {
+  const stream = new PassThrough({ encoding: "utf8" });
+  const log = new JsonLog(stream);
+  const messages = ['},"\n",{', '},"\\n",{', "},", "\n", "$&", ""];
+  for (const message of messages) log.write({ message });
+  await log.flush();
+  const lines = stream.read().split("\n");
+  expect(lines.pop()).toBe("");
+  expect(lines.map((line) => JSON.parse(line))).toEqual(
+    messages.map((message) => ({ time: expect.any(String), message })),
+  );
+});

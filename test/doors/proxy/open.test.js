@@ -1,10 +1,24 @@
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { expect, test } from "vitest";
 import { openProxy } from "../../../src/doors/proxy/open.js";
 import { gateOf } from "../../../src/guard.js";
 import { FORBIDDEN } from "../../support/servers.js";
-import { ask, bodyOf, during, guardWith, head, proxyWith, rawClient, site, statusOf, tcpSite } from "./support.js";
+import {
+  allClosed,
+  ask,
+  bodyOf,
+  codeOf,
+  during,
+  eventually,
+  guardWith,
+  head,
+  proxyWith,
+  rawClient,
+  site,
+  statusOf,
+  tcpSite,
+} from "./support.js";
 
 test("forwards, tunnels and upgrades", async () => {
   const [proxy, origin] = [await proxyWith(), await site()];
@@ -51,4 +65,34 @@ test("never dials its own listener, whatever the rules allow", async () => {
   const reply = await ask(proxy, `CONNECT 127.0.0.1:${proxy.port}`);
   expect(statusOf(reply)).toBe(403);
   expect(reply).toContain("The proxy itself listens there");
+});
+
+test("hands a target to connectInside first, and judges only what that declines", async () => {
+  const [inner, events] = [await site(undefined, { host: "127.0.0.1" }), []];
+  const connectInside = async ({ port }) =>
+    port === 1 ? connect({ host: inner.host, port: inner.port, allowHalfOpen: true }) : undefined;
+  const proxy = await during(openProxy(gateOf(guardWith()), { connectInside, onEvent: (event) => events.push(event) }));
+  expect(bodyOf(await ask(proxy, "GET http://localhost:1/"))).toBe("ok");
+  expect(
+    await rawClient(proxy, head("CONNECT localhost:1") + head("GET /", "Host: x", "Connection: close")).ended,
+  ).toMatch(/ok$/);
+  expect(events).toEqual([]);
+  expect(statusOf(await ask(proxy, "GET http://localhost:2/"))).toBe(403);
+  await allClosed(inner);
+});
+
+test("a reload applies to a request whose lookup was under way", async () => {
+  const origin = await site();
+  let answer;
+  const resolver = () =>
+    new Promise((resolve) => {
+      answer = resolve;
+    });
+  const proxy = await during(openProxy(gateOf(guardWith({ resolver }))));
+  const reply = ask(proxy, `GET ${origin.url("/", "allowed.test")}`);
+  await eventually(() => expect(answer).toBeDefined());
+  await proxy.reload({ gate: gateOf(guardWith({ deny: ["allowed.test"] })) });
+  answer([origin.host]);
+  expect([codeOf(await reply), origin.connections]).toEqual(["denied", 0]);
+  expect([bodyOf(await ask(proxy, `GET ${origin.url()}`)), origin.connections]).toEqual(["ok", 1]);
 });

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
+import { connect as connectTls } from "node:tls";
 import { expect, onTestFinished, vi } from "vitest";
 import { startProxy } from "../../../src/doors/proxy/index.js";
 import { createGuard } from "../../../src/index.js";
@@ -22,11 +23,25 @@ export const proxyWith = (policy, options) => during(startProxy({ guard: guardWi
 
 export const site = (handler, options) => during(startSite(handler, options));
 
+/** What a socket receives in answer to these bytes. */
+export async function echoed(socket, bytes) {
+  socket.resume().write(bytes);
+  return String((await once(socket, "data"))[0]);
+}
+
+/** Unlike `once`, it takes a reset for a close. */
+export const closing = (socket) =>
+  socket.closed ||
+  socket.readableEnded ||
+  new Promise((resolve) => socket.resume().on("end", resolve).on("close", resolve));
+
+export const echoSite = () => tcpSite((socket) => socket.pipe(socket));
+
 export const tcpSite = (onSocket) => during(listen(createServer({ allowHalfOpen: true }, onSocket), ALLOWED));
 
 /** A client that sends exactly the bytes that it is given. `received` grows as latin1 text. */
-export function rawClient({ host, port }, bytes) {
-  const socket = connect({ host, port, allowHalfOpen: true });
+export function rawClient({ host, port, localAddress, tls }, bytes) {
+  const socket = (tls ? connectTls : connect)({ host, port, localAddress, allowHalfOpen: true, ...tls });
   const client = {
     socket,
     received: "",
@@ -51,11 +66,14 @@ export const ask = (proxy, line, ...headers) => rawClient(proxy, head(line, ...h
 
 export const statusOf = (reply) => Number(reply.split(" ")[1]);
 
+export const codeOf = (reply) => /^Proxy-Status: samehost; error=\w+; details="(.*)"\r$/m.exec(reply)?.[1];
+
 export const bodyOf = (reply) => reply.slice(reply.indexOf("\r\n\r\n") + 4);
 
 /** A socket that leads to the target, with the proxy's reply read off. The target must not speak first. */
-export async function tunnelTo(proxy, { host, port }, ...headers) {
-  const socket = connect({ host: proxy.host, port: proxy.port, allowHalfOpen: true }).on("error", () => {});
+export async function tunnelTo({ tls, ...proxy }, { host, port }, ...headers) {
+  const socket = (tls ? connectTls : connect)({ host: proxy.host, port: proxy.port, allowHalfOpen: true, ...tls });
+  socket.on("error", () => {});
   onTestFinished(() => void socket.destroy());
   socket.write(head(`CONNECT ${host}:${port}`, ...headers));
   const [reply] = await once(socket, "data");
@@ -67,9 +85,9 @@ export const basic = (name, password) =>
   `Proxy-Authorization: Basic ${Buffer.from(`${name}:${password}`).toString("base64")}`;
 
 /** The `proxy` command on free ports. `events` grows as it logs. */
-export async function proxyCommand(flags = [], { env, wrapper = [] } = {}) {
+export async function proxyCommand(flags = [], { env, wrapper = [], listen = ["--listen", "127.0.0.1:0"] } = {}) {
   const names = [`allowed.test=${ALLOWED}`, `other.test=${ALLOWED}`, `forbidden.test=${FORBIDDEN}`];
-  const fixed = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--resolve", names.join()];
+  const fixed = [...listen, "--admin-listen", "127.0.0.1:0", "--resolve", names.join()];
   const [command, ...args] = [...wrapper, process.execPath, CLI, "proxy", ...fixed, ...flags];
   const child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "inherit"] });
   onTestFinished(() => void child.kill("SIGKILL"));
@@ -90,7 +108,14 @@ export async function proxyCommand(flags = [], { env, wrapper = [] } = {}) {
     return { status: response.status, text: await response.text() };
   };
   const [port, adminPort] = [url, adminUrl].map((each) => Number(new URL(each).port));
-  return { url, host: "127.0.0.1", port, adminPort, admin, child, exited, events, logged };
+  /** Gives the `reload` event. */
+  async function reload() {
+    events.length = 0;
+    child.kill("SIGHUP");
+    await logged({ event: "reload" });
+    return events.find(({ event }) => event === "reload");
+  }
+  return { url, host: "127.0.0.1", port, adminPort, admin, child, exited, events, logged, reload };
 }
 
 export const openSockets = ({ server }) =>

@@ -2,9 +2,19 @@ import { describe, expect, test } from "vitest";
 import { startProxy } from "../../../../src/doors/proxy/index.js";
 import { ConfigError } from "../../../../src/index.js";
 import { ALLOWED, FORBIDDEN } from "../../../support/servers.js";
-import { ask, basic, bodyOf, head, proxyWith, rawClient, site, statusOf } from "../support.js";
-
-const codeOf = (reply) => /^Proxy-Status: samehost; error=\w+; details="(.*)"\r$/m.exec(reply)?.[1];
+import {
+  ask,
+  basic,
+  bodyOf,
+  codeOf,
+  during,
+  guardWith,
+  head,
+  proxyWith,
+  rawClient,
+  site,
+  statusOf,
+} from "../support.js";
 
 describe.each([
   ["GET", (authority) => `GET http://${authority}/secret?token`],
@@ -94,6 +104,8 @@ test.each([
   ["CONNECT allowed.test", "invalid-port"],
   ["CONNECT allowed.test:80/x", "invalid-host"],
   ["CONNECT allowed.test:80?@forbidden.test:80", "invalid-host"],
+  ["CONNECT ::1:80", "invalid-port"],
+  ["CONNECT [::1:80", "invalid-host"],
   ["GET ftp://allowed.test/", "unsupported-scheme"],
   ["GET http:allowed.test/", "missing-authority"],
   ["GET http:///allowed.test/", "missing-authority"],
@@ -124,6 +136,8 @@ test.each([
   [{ prot: 1 }, /Did you mean "port"/],
   [{ allowAnonymous: "no" }, /allowAnonymous: must be true or false/],
   [{ limits: { maxConnections: 0 } }, /maxConnections: must be/],
+  [{ deny: ["a.test"] }, /startProxy\(\{ guard: createGuard\(\{ deny \}\) \}\)/],
+  [{ clients: { a: { password: "p", maxConnections: 0 } } }, /clients: a: maxConnections: must be/],
   [{ clients: [] }, /clients: must map names/],
   [{ clients: { a: { password: "" } } }, /clients: a: password: gives an empty password/],
   [{ clients: { a: {} } }, /clients: a: password: must be a string/],
@@ -131,4 +145,24 @@ test.each([
   const error = await startProxy(options).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(ConfigError);
   expect(error.message).toMatch(message);
+});
+
+test("takes no option from Object.prototype", async () => {
+  const origin = await site();
+  const inherited = { allowAnonymous: true, reportOnly: true, password: "p", guard: guardWith({ allowPrivate: true }) };
+  Object.assign(Object.prototype, inherited);
+  try {
+    await expect(startProxy({ host: "0.0.0.0" })).rejects.toThrow(/allowAnonymous/);
+    await expect(startProxy({ clients: { a: {} } })).rejects.toThrow(/password: must be/);
+    const request = `GET ${origin.url()}`;
+    const named = await proxyWith({ only: ["other.test"] }, { clients: { a: { password: "p" } } });
+    const replies = [
+      await ask(await during(startProxy()), request),
+      await ask(named, request),
+      await ask(named, request, basic("a", "p")),
+    ];
+    expect(replies.map(codeOf)).toEqual(["private-address", "credentials-required", "not-listed"]);
+  } finally {
+    for (const key of Object.keys(inherited)) delete Object.prototype[key];
+  }
 });

@@ -5,7 +5,19 @@ import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { ALLOWED } from "../../../support/servers.js";
-import { allClosed, ask, bodyOf, eventually, head, proxyWith, rawClient, site, statusOf, tcpSite } from "../support.js";
+import {
+  allClosed,
+  ask,
+  basic,
+  bodyOf,
+  eventually,
+  head,
+  proxyWith,
+  rawClient,
+  site,
+  statusOf,
+  tcpSite,
+} from "../support.js";
 
 /** A site that answers with what it was sent. */
 const mirror = (options) =>
@@ -109,6 +121,7 @@ test.each([
   ["both lengths, the other way round", ["Transfer-Encoding: chunked", "Content-Length: 5"], 400],
   ["an empty coding and a length", ["Transfer-Encoding: ", "Content-Length: 5"], 400],
   ["two lengths", ["Content-Length: 5", "Content-Length: 0"], 400],
+  ["two hosts", ["Host: allowed.test", "host: allowed.test"], 400],
   ["a signed length", ["Content-Length: +5"], 400],
   ["a space before the colon", ["Transfer-Encoding : chunked"], 400],
   ["a folded header", ["X: 1", " Transfer-Encoding: chunked"], 400],
@@ -325,4 +338,68 @@ test.each([
   destination.write(answer);
   destination.resetAndDestroy();
   expect(await client.ended).toMatch(expected);
+});
+
+test("never shares a connection between client names or source addresses", async () => {
+  const clients = { one: { password: "p" }, two: { password: "p" } };
+  const [proxy, origin, counts] = [await proxyWith({}, { clients }), await site(), []];
+  for (const [name, localAddress] of [
+    ["one", "127.0.0.1"],
+    ["one", "127.0.0.1"],
+    ["two", "127.0.0.1"],
+    ["one", ALLOWED],
+  ]) {
+    expect(bodyOf(await ask({ ...proxy, localAddress }, `GET ${origin.url()}`, basic(name, "p")))).toBe("ok");
+    counts.push(origin.connections);
+  }
+  expect(counts).toEqual([1, 1, 2, 3]);
+});
+
+test("gives each message's own version in Via", async () => {
+  const proxy = await proxyWith();
+  const reply = await rawClient(proxy, `GET ${(await mirror()).url()} HTTP/1.0\r\n\r\n`).ended;
+  expect(JSON.parse(bodyOf(reply)).rawHeaders.at(-1)).toMatch(/^1\.0 samehost-\w+$/);
+  expect(reply).toMatch(/\r\nVia: 1\.1 samehost-\w+\r\n/);
+  const old = await scripted("HTTP/1.0 200 OK\r\nVia: 1.1 cache\r\n\r\n", { close: true });
+  expect(await ask(proxy, `GET ${old.url}`)).toMatch(/\r\nVia: 1\.1 cache\r\nVia: 1\.0 samehost-\w+\r\n/);
+});
+
+test.each([
+  ["", "*"],
+  ["/", "/"],
+  ["?a", "/?a"],
+])("sends OPTIONS for the resource %j as %j", async (resource, url) => {
+  const [proxy, origin] = [await proxyWith(), await mirror()];
+  expect(JSON.parse(bodyOf(await ask(proxy, `OPTIONS ${origin.url(resource)}`))).url).toBe(url);
+});
+
+test.each([
+  ["OPTIONS", "5", "4"],
+  ["TRACE", "1", "0"],
+  ["GET", "0", "0"],
+  ["OPTIONS", "many", "many"],
+])("passes on %s with Max-Forwards %s as %s", async (method, given, sent) => {
+  const origin = await site(({ headers }, response) => response.end(headers["max-forwards"]));
+  expect(bodyOf(await ask(await proxyWith(), `${method} ${origin.url()}`, `Max-Forwards: ${given}`))).toBe(sent);
+});
+
+test("answers OPTIONS and TRACE itself when they may go no further", async () => {
+  const [proxy, origin] = [await proxyWith(), await site()];
+  expect(await ask(proxy, `OPTIONS ${origin.url()}`, "Max-Forwards: 0")).toMatch(/^HTTP\/1.1 200 .*\r\n\r\n$/s);
+  const trace = await ask(proxy, `TRACE ${origin.url()}`, "Max-Forwards: 0", "Cookie: secret", basic("a", "secret"));
+  expect(bodyOf(trace)).toBe(head(`TRACE ${origin.url()}`, "Max-Forwards: 0"));
+  expect(origin.connections).toBe(0);
+  await ask(proxy, `TRACE ${origin.url()}`);
+  expect(origin.connections).toBe(1);
+});
+
+test("keeps the body of a request that offers h2c, when it comes later than the head", async () => {
+  const [proxy, origin] = [await proxyWith(), await mirror()];
+  const client = rawClient(
+    proxy,
+    head(`POST ${origin.url()}`, "Connection: Upgrade", "Upgrade: h2c", "Content-Length: 3"),
+  );
+  await once(origin.server, "request");
+  client.socket.write("abc");
+  await client.until('"body":"abc"');
 });

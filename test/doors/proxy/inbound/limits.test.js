@@ -1,16 +1,11 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { openProxy } from "../../../../src/doors/proxy/open.js";
-import { gateOf } from "../../../../src/guard.js";
 import { ALLOWED } from "../../../support/servers.js";
 import {
   allClosed,
   ask,
-  bodyOf,
-  during,
   eventually,
-  guardWith,
   head,
   proxyWith,
   rawClient,
@@ -45,19 +40,6 @@ test("gives 504 for a destination that does not answer, and ends an idle tunnel"
   expect(origin.connections).toBe(2);
 });
 
-test("keeps a tunnel that is slow but not idle", async () => {
-  const [proxy, origin] = [
-    await limited({ idleTimeoutMs: 2000, headersTimeoutMs: 2000 }),
-    await tcpSite((socket) => socket.pipe(socket)),
-  ];
-  const socket = (await tunnelTo(proxy, origin)).resume();
-  for (let beat = 0; beat < 30; beat++) {
-    socket.write("x");
-    await Promise.all([once(socket, "data"), sleep(100)]);
-  }
-  expect(socket.destroyed).toBe(false);
-});
-
 test("gives 504 for a connection that is not made in time", async () => {
   const upstream = await silentSite();
   const policy = { upstreamProxy: `http://${ALLOWED}:${upstream.port}`, proxyResolves: true };
@@ -76,41 +58,6 @@ test("past the connection limit refuses the new, and serves the old", async () =
   expect(String((await once(first, "data"))[0])).toBe("alive");
   second.destroy();
   await eventually(() => tunnelTo(proxy, origin));
-});
-
-test("when full, does not wait long for connections that send no request", async () => {
-  const [proxy, origin] = [await limited({ maxConnections: 1, headersTimeoutMs: 600_000 }), await site()];
-  expect(statusOf(await rawClient(proxy, "GET ").ended)).toBe(408);
-  await eventually(async () => expect(bodyOf(await ask(proxy, `GET ${origin.url()}`))).toBe("ok"));
-});
-
-test("leaks no socket when requests are cut at any byte, by an end or a reset", async () => {
-  const [proxy, origin] = [
-    await during(openProxy(gateOf(guardWith()))),
-    await site((_, response) => response.end("ok")),
-  ];
-  const requests = [
-    `${head(`POST ${origin.url()}`, "Transfer-Encoding: chunked")}2\r\nhi\r\nnonsense\r\n`,
-    head(`CONNECT allowed.test:${origin.port}`) + head("GET /", "Host: x"),
-    head(`GET ${origin.url()}`, "Connection: upgrade", "Upgrade: websocket"),
-    head(`GET ${origin.url()}`, "Connection: upgrade", "Upgrade: h2c").repeat(2),
-    head(`GET ${origin.url()}`).repeat(2),
-    "\x16\x03\x01\x02\x00\x01",
-    "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
-  ];
-  for (const bytes of requests) {
-    const cut = async (_, index) => {
-      const { socket } = rawClient(proxy, bytes.slice(0, (index >> 1) + 1));
-      await once(socket, "connect");
-      await sleep(index % 5);
-      if (index % 2) socket.resetAndDestroy();
-      else socket.end();
-    };
-    await Promise.all(Array.from({ length: bytes.length * 2 }, cut));
-  }
-  expect(bodyOf(await ask(proxy, `GET ${origin.url()}`))).toBe("ok");
-  await eventually(() => expect(proxy.connections).toBe(0));
-  await allClosed(origin);
 });
 
 test("close ends tunnels at once, or lets a request finish within its grace", async () => {
