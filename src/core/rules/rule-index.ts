@@ -3,18 +3,26 @@ import { bitsOf } from "../address/range.js";
 import { MAX_NAME_LENGTH } from "../url/faults.js";
 import type { Reach, Rule } from "./rule.js";
 
-/** The id of a rule for every port, or the ids of rules for single ports. */
-type Entry = number | Map<number, number>;
-
-function addEntry<Key>(entries: Map<Key, Entry>, key: Key, port: number | undefined, id: number): void {
-  const entry = port === undefined ? id : (entries.get(key) ?? new Map<number, number>());
-  entries.set(key, typeof entry === "number" ? entry : entry.set(port as number, id));
+/** One of the rules for a name or a block. There is seldom a second. */
+interface Entry {
+  readonly id: number;
+  readonly reach: Reach;
+  readonly port: number | undefined;
+  readonly next: Entry | undefined;
 }
 
-function findEntry<Key>(entries: Map<Key, Entry>, key: Key, port: number | undefined): number | undefined {
-  const entry = entries.size > 0 ? entries.get(key) : undefined;
-  if (typeof entry !== "object") return entry;
-  return port === undefined ? entry.values().next().value : entry.get(port);
+function addEntry<Key>(entries: Map<Key, Entry>, key: Key, reach: Reach, port: number | undefined, id: number): void {
+  const next = entries.get(key);
+  if (next?.reach !== reach || next.port !== port) entries.set(key, { id, reach, port, next });
+}
+
+/** `unfit` is the one reach that does not cover the host in question. */
+function findEntry(first: Entry | undefined, unfit: Reach, port: number | undefined): number | undefined {
+  for (let entry = first; entry; entry = entry.next) {
+    if (entry.reach !== unfit && (entry.port === port || entry.port === undefined || port === undefined))
+      return entry.id;
+  }
+  return undefined;
 }
 
 function networkOf(ip: Ip, prefix: number): number | string {
@@ -24,49 +32,49 @@ function networkOf(ip: Ip, prefix: number): number | string {
 }
 
 /**
- * Finds a rule's id with one look-up for each label of a name or each prefix length in use, however many rules there
- * are. An undefined port in a query means "unknown", and matches a rule with any port.
+ * Finds a rule's id with one look-up for each label of a name or each prefix length in use, however many hosts are
+ * listed. An undefined port in a query means "unknown", and matches a rule with any port.
  */
 export class RuleIndex {
   /** Every port that a rule names. */
   readonly ports = new Set<number>();
-  readonly #names: Record<Reach, Map<string, Entry>> = { exact: new Map(), subdomains: new Map(), domain: new Map() };
+  readonly #names = new Map<string, Entry>();
   readonly #ipv4 = new Map<number, Map<number | string, Entry>>();
   readonly #ipv6 = new Map<number, Map<number | string, Entry>>();
+  /** Nothing shorter need be looked up, which spares most top-level domains. */
+  #shortestName = Number.POSITIVE_INFINITY;
 
   get hasNames(): boolean {
-    const { exact, subdomains, domain } = this.#names;
-    return exact.size + subdomains.size + domain.size > 0;
+    return this.#names.size > 0;
   }
 
   add(rule: Rule, id: number): void {
     if (rule.port !== undefined) this.ports.add(rule.port);
     if (rule.name !== undefined) {
-      addEntry(this.#names[rule.reach], rule.name, rule.port, id);
+      addEntry(this.#names, rule.name, rule.reach, rule.port, id);
+      this.#shortestName = Math.min(this.#shortestName, rule.name.length);
       return;
     }
     const { first, prefix } = rule.range;
     const byPrefix = bitsOf(first) === 32 ? this.#ipv4 : this.#ipv6;
     const networks = byPrefix.get(prefix) ?? new Map<number | string, Entry>();
     byPrefix.set(prefix, networks);
-    addEntry(networks, networkOf(first, prefix), rule.port, id);
+    addEntry(networks, networkOf(first, prefix), "exact", rule.port, id);
   }
 
   findName(name: string, port: number | undefined): number | undefined {
-    const { exact, subdomains, domain } = this.#names;
-    let id = findEntry(exact, name, port) ?? findEntry(domain, name, port);
+    let id = findEntry(this.#names.get(name), "subdomains", port);
     // The floor asks about text of any length, and no rule is longer than a name.
     let dot = name.indexOf(".", name.length - MAX_NAME_LENGTH - 1);
-    for (; id === undefined && dot >= 0; dot = name.indexOf(".", dot + 1)) {
-      const parent = name.slice(dot + 1);
-      id = findEntry(domain, parent, port) ?? findEntry(subdomains, parent, port);
+    for (; id === undefined && dot >= 0 && name.length - dot > this.#shortestName; dot = name.indexOf(".", dot + 1)) {
+      id = findEntry(this.#names.get(name.slice(dot + 1)), "exact", port);
     }
     return id;
   }
 
   findAddress(ip: Ip, port: number | undefined): number | undefined {
     for (const [prefix, networks] of bitsOf(ip) === 32 ? this.#ipv4 : this.#ipv6) {
-      const id = findEntry(networks, networkOf(ip, prefix), port);
+      const id = findEntry(networks.get(networkOf(ip, prefix)), "subdomains", port);
       if (id !== undefined) return id;
     }
     return undefined;

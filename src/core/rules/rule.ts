@@ -26,7 +26,7 @@ const FORMS =
 
 /** An address or a CIDR block, or undefined if the text does not start with an address. */
 export function readRange(text: string): Range | undefined {
-  if (!/^\d|:/.test(text)) return undefined;
+  if (!/^(?:[\d.]+|[\da-f]*:[\da-f:.]*)(?:\/|$)/i.test(text)) return undefined;
   const parsed = parseRange(text);
   if (parsed?.exact) {
     const range = unwrapRange(parsed.range);

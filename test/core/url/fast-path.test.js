@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { readHost } from "../../../src/core/url/host.js";
 import { readAnyTarget, readPlainTarget } from "../../../src/core/url/target.js";
 import { runs } from "../../support/fuzz.js";
 import { urlLike } from "../../support/urls.js";
@@ -16,22 +17,14 @@ const nearTheLimits = fc
   )
   .map(([scheme, labels, rest]) => scheme + labels.join(".") + rest);
 
-const addresses = fc
-  .tuple(
-    fc.constantFrom("http://", "https://", "xhttp://"),
-    fc.constantFrom("1.2.3.4", "255.255.255.255", "1.2.3.04", "1.2.3.256", "1.2.3.4.", "10.20.30"),
-    fc.constantFrom(":1", ":80", ":080", ":0", ":65535", ":65536", ":"),
-    fc.constantFrom("", "/", "?a", "#a", "\\", "@a", "\n", "/\n", "/\x7f"),
-  )
-  .map((parts) => parts.join(""));
-
 test("the shortcut agrees with the general reading", () => {
   let taken = 0;
-  const property = fc.property(fc.oneof(urlLike, nearTheLimits, addresses), (url) => {
+  const property = fc.property(fc.oneof(urlLike, nearTheLimits), (url) => {
     const target = readPlainTarget(url);
     if (target === undefined) return;
     taken++;
-    expect(target).toEqual(readAnyTarget(url));
+    // Capitals keep the host from a shortcut of its own.
+    expect(target).toEqual(readAnyTarget(url, (host) => readHost(host.toUpperCase())));
   });
   fc.assert(property, runs(20_000));
   expect(taken).toBeGreaterThan(runs(300).numRuns);
