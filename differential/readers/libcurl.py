@@ -1,4 +1,5 @@
 """libcurl's URL API, with the flags that a transfer gives it. No transfer is created."""
+
 from ctypes import CDLL, byref, c_char_p, c_void_p, string_at
 
 from protocol import serve
@@ -31,4 +32,7 @@ def by_libcurl(text):
 
 
 libraries = curl.curl_version().decode().split()
-serve([" ".join(name for name in libraries if name.startswith(("libcurl/", "libidn2/")))], [by_libcurl])
+serve(
+    [" ".join(name for name in libraries if name.startswith(("libcurl/", "libidn2/")))],
+    [by_libcurl],
+)

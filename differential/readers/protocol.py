@@ -1,4 +1,5 @@
 """The line protocol that parsers.js describes."""
+
 import re
 import sys
 
@@ -8,7 +9,11 @@ def field(read, text):
         scheme, port, host = read(text)
     except Exception:
         return ""
-    return re.sub(r"[\x00-\x1f]", " ", f"{scheme or ''}|{'' if port is None else port}|{host}") if host else ""
+    return (
+        re.sub(r"[\x00-\x1f]", " ", f"{scheme or ''}|{'' if port is None else port}|{host}")
+        if host
+        else ""
+    )
 
 
 def serve(versions, readers):

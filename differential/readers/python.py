@@ -1,4 +1,5 @@
 """Python's three URL parsers. No request is made."""
+
 import platform
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -32,4 +33,7 @@ def by_httpx(text):
     return url.scheme, url.port, as_socket(url.raw_host.decode())
 
 
-serve([platform.python_version(), urllib3.__version__, httpx.__version__], [by_urlsplit, by_urllib3, by_httpx])
+serve(
+    [platform.python_version(), urllib3.__version__, httpx.__version__],
+    [by_urlsplit, by_urllib3, by_httpx],
+)
