@@ -7,6 +7,8 @@ console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.mod
 for (const [name, ...args] of [
   ["checks", ...process.argv.slice(2)],
   ["clients"],
+  ["rules"],
+  ["socket"],
   ["scaling"],
   ["resolver"],
   ["scan"],

@@ -31,5 +31,5 @@ if (Math.max(...sources.map(modified)) > modified(builtLast)) {
   run(process.execPath, [join("node_modules", "typescript", "bin", "tsc")]);
   chmodSync(manifest.bin.samehost, 0o755);
   run(process.execPath, [join("scripts", "write-schema.js")]);
-  run(process.execPath, [join("scripts", "bundle-hook.js")]);
+  run(process.execPath, [join("scripts", "bundle.js")]);
 }

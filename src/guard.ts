@@ -1,5 +1,6 @@
 import type { Agent as HttpAgent } from "node:http";
 import type { Agent as HttpsAgent } from "node:https";
+import type { Socket } from "node:net";
 import type { Dispatcher } from "undici";
 import { compilePolicy } from "./config/options.js";
 import { ConfigError } from "./core/errors.js";
@@ -11,6 +12,9 @@ import { createHttpAgent, createHttpsAgent } from "./doors/agents/agents.js";
 import { endConnectionsOf } from "./doors/fetch/connect.js";
 import { createDispatcher } from "./doors/fetch/dispatcher.js";
 import { createFetch, type Fetch } from "./doors/fetch/fetch.js";
+import { type ConnectOptions, connect } from "./doors/socket/connect.js";
+import { judgeOf } from "./doors/socket/gate-judge.js";
+import { intercept } from "./doors/socket/intercept.js";
 import { asRefusal, Gate } from "./gate/gate.js";
 
 /** The built-in fetch is typed by its own copy of undici's types, or by the DOM's, which have no dispatcher. */
@@ -32,6 +36,19 @@ export interface Guard {
   readonly dispatcher: Dispatcher & BuiltInDispatcher;
   readonly httpAgent: HttpAgent;
   readonly httpsAgent: HttpsAgent;
+  /**
+   * A connected socket to a judged host and port. A refusal rejects with a `RefusedError`.
+   *
+   * @example
+   * const socket = await guard.connect({ host, port: 5432 });
+   * const client = new pg.Client({ stream: () => socket, user, password });
+   */
+  connect(options: ConnectOptions): Promise<Socket>;
+  /**
+   * Guards every new TCP connection of this thread, whichever client makes it, and gives the function that undoes
+   * that. If several guards are installed, a connection must pass them all. Throws on Bun and Deno.
+   */
+  install(): () => void;
   /** Ends the guard's connections, those in use too. */
   close(): Promise<void>;
 }
@@ -47,6 +64,7 @@ function alone(url: unknown, extra: unknown, method: keyof Guard): unknown {
 export function guardOf(gate: Gate): Guard {
   // Each pool is made on first use. `fetch` has its own, so that a decision names the right door.
   let pools: { fetch?: Dispatcher; dispatcher?: Dispatcher; http?: HttpAgent; https?: HttpsAgent } = {};
+  const sockets = new Set<Socket>();
   const guard: Guard = {
     check: async (url, extra?: unknown) => gate.check(alone(url, extra, "check"), "check"),
     isSafeUrl: async (url, extra?: unknown) => (await gate.admit(alone(url, extra, "isSafeUrl"), "check")).ok,
@@ -66,7 +84,17 @@ export function guardOf(gate: Gate): Guard {
       pools.https ??= createHttpsAgent(gate);
       return pools.https;
     },
+    async connect(options) {
+      const socket = await connect(gate, options);
+      sockets.add(socket.once("close", () => sockets.delete(socket)));
+      return socket;
+    },
+    install(extra?: unknown) {
+      refuseMisplacedPolicy(extra, "createGuard({ <option> }).install()");
+      return intercept(judgeOf(gate));
+    },
     async close() {
+      for (const socket of sockets) socket.destroy();
       const open = Object.values(pools);
       pools = {};
       endConnectionsOf(gate);

@@ -1,4 +1,6 @@
-import { isRefusalCode, type Refusal, type RefusalCode } from "./verdict/refusal.js";
+import { isRefusalCode, quotesRefusal, type Refusal, type RefusalCode } from "./verdict/refusal.js";
+
+const REFUSED = Symbol.for("samehost.RefusedError");
 
 /** Thrown or emitted when the guard refuses a request. It never holds the URL. Test for it with `isRefusal`. */
 export class RefusedError extends Error {
@@ -11,6 +13,15 @@ export class RefusedError extends Error {
     super(refusal.message);
     this.code = refusal.code;
     this.hint = refusal.hint;
+    Object.defineProperty(this, REFUSED, { value: true });
+  }
+
+  /** `samehost/register` is a copy of its own, and its errors must pass `instanceof` too. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: a subclass must not match every refusal.
+    const { prototype } = this;
+    const isMarked = prototype === RefusedError.prototype && Object.hasOwn(Object(value), REFUSED);
+    return isMarked || Object.prototype.isPrototypeOf.call(prototype, Object(value));
   }
 }
 
@@ -39,6 +50,11 @@ export function findCause<T>(error: unknown, kind: abstract new (...args: never[
  */
 export function isRefusal(error: unknown): boolean {
   if (findCause(error, RefusedError)) return true;
-  // node-fetch throws the error away and keeps only its code.
-  return error instanceof Error && error.name === "FetchError" && "code" in error && isRefusalCode(error.code);
+  if (!(error instanceof Error)) return false;
+  const { name, code, details } = error as Error & { code?: unknown; details?: unknown };
+  // These two throw the error away. node-fetch keeps its code, and grpc-js its message, under the status UNAVAILABLE.
+  return (
+    (name === "FetchError" && isRefusalCode(code)) ||
+    (code === 14 && typeof details === "string" && quotesRefusal(details))
+  );
 }

@@ -1,6 +1,7 @@
 import type { Ip } from "../core/address/ip.js";
 import type { Decision, Door } from "../core/policy/options.js";
 import type { Policy } from "../core/policy/policy.js";
+import { NO_PROXIES } from "../core/policy/upstream.js";
 import { type Endpoint, readTarget, type Target } from "../core/url/target.js";
 import { urlText } from "../core/url/text.js";
 import { ownProperties } from "../core/validate.js";
@@ -35,6 +36,8 @@ export interface GateHooks {
   /** Gets each refusal with its message and hint, which a decision lacks. It must not throw. */
   readonly onRefusal?: (refusal: Refusal) => void;
 }
+
+type GateOptions = GateHooks & Omit<ResolveSettings, "resolver" | "timeoutMs">;
 
 /** A name that is allowed on some port. It is no route: each connection is still judged for its own port. */
 class AdmittedName implements Passed {
@@ -78,6 +81,12 @@ function orFailClosed<T>(judge: () => T): T | RefusalRecord {
   }
 }
 
+/** A literal or a localhost name needs no DNS, so its judgement is whole at once. */
+function withFixedAnswer(name: JudgedName | RefusalRecord): JudgedName | Route | RefusalRecord {
+  const answer = name.ok && fixedAnswer(name.target);
+  return answer ? judgeAnswer(name, answer, PLAIN) : name;
+}
+
 /**
  * One policy at work: it has core/ judge, resolves what passes, and reports. Every door asks a gate, so all give the
  * same verdict. It opens no socket, and none of its methods throws or rejects.
@@ -88,11 +97,11 @@ function orFailClosed<T>(judge: () => T): T | RefusalRecord {
 export class Gate {
   readonly policy: Policy;
   readonly resolve: Resolve;
-  readonly #onRefusal: GateHooks["onRefusal"];
+  readonly #options: GateOptions;
 
-  constructor(policy: Policy, options: GateHooks & Omit<ResolveSettings, "resolver" | "timeoutMs"> = {}) {
-    const { onRefusal, fixedAnswers, ...settings } = ownProperties(options);
-    this.#onRefusal = onRefusal;
+  constructor(policy: Policy, options: GateOptions = {}) {
+    this.#options = ownProperties(options);
+    const { fixedAnswers, onRefusal: _, ...settings } = this.#options;
     this.policy = policy;
     this.resolve = createResolve({
       ...settings,
@@ -100,6 +109,11 @@ export class Gate {
       resolver: policy.resolver,
       timeoutMs: policy.dnsTimeoutMs,
     });
+  }
+
+  /** The same policy, for a door that can only connect directly. */
+  withoutUpstreamProxy(): Gate {
+    return new Gate({ ...this.policy, upstreamProxy: NO_PROXIES }, this.#options);
   }
 
   /** The whole strict check of a URL. A route is what `dial` takes. */
@@ -179,12 +193,14 @@ export class Gate {
 
   prejudge(url: unknown): JudgedName | Route | RefusalRecord {
     try {
-      const name = judgeUrlName(this.policy, url, false);
-      const answer = name.ok && fixedAnswer(name.target);
-      return answer ? judgeAnswer(name, answer, PLAIN) : name;
+      return withFixedAnswer(judgeUrlName(this.policy, url, false));
     } catch {
       return failClosed();
     }
+  }
+
+  prejudgeEndpoint(endpoint: Endpoint): JudgedName | Route | RefusalRecord {
+    return orFailClosed(() => withFixedAnswer(judgeEndpointName(this.policy, endpoint, false)));
   }
 
   /** The floor as far as it goes without DNS. */
@@ -220,7 +236,7 @@ export class Gate {
   report(judgement: Passed | RefusalRecord, door: Door, also?: AdmitOptions["onDecision"]): Passed | Refusal {
     if (also || this.policy.onDecision) this.#tell(decisionOf(judgement, door), also);
     if (judgement.ok) return judgement;
-    this.#onRefusal?.(judgement.refusal);
+    this.#options.onRefusal?.(judgement.refusal);
     return judgement.refusal;
   }
 

@@ -22,6 +22,8 @@ export interface Policy {
   readonly ports: ReadonlySet<number> | undefined;
   readonly fakeIpRanges: RuleSet;
   readonly upstreamProxy: UpstreamProxies;
+  /** Whether the policy itself names that proxy, and does not just follow the proxy variables. */
+  readonly namesUpstreamProxy: boolean;
   readonly skipsProxy: SkipsProxy;
   readonly proxyResolves: boolean;
   readonly resolver: GuardOptions["resolver"];
@@ -56,6 +58,7 @@ export function policyOf(sources: readonly CompiledOptions[], context: PolicyCon
     ports: strongest("ports"),
     fakeIpRanges: strongest("fakeIpRanges") ?? new RuleSet(),
     upstreamProxy: upstream === "env" ? readUpstreamProxy(upstream, variables) : upstream,
+    namesUpstreamProxy: upstream !== "env" && upstream.http !== undefined,
     skipsProxy: strongest("noProxy") ?? readNoProxy(findVariable(variables, "no_proxy")?.[1] ?? ""),
     proxyResolves: strongest("proxyResolves") ?? false,
     resolver: strongest("resolver"),

@@ -1,5 +1,5 @@
 import { type AmbiguityCode, hostMovingFault, MAX_NAME_LENGTH, MAX_URL_LENGTH } from "./faults.js";
-import { bracketed, type Host, readHost } from "./host.js";
+import { bracketed, type Host, PLAIN_NAME, readHost } from "./host.js";
 import { canonicalResource } from "./resource.js";
 import { defaultPort, parsePort, schemeOf, splitHostPort, upTo } from "./text.js";
 
@@ -24,9 +24,7 @@ function targetOf(scheme: Scheme, { host, ip, rooted }: Host, port: number, reso
   return { scheme, host, ip, rooted, port, isAnyPort, resource } as Target;
 }
 
-// Lower-case ASCII labels, the last of which starts with a letter, and no port: nearly every real URL.
-const PLAIN_ORIGIN =
-  /https?:\/\/(?:(?!xn--)[a-z0-9_-]{1,63}\.)*(?!xn--)[a-z][a-z0-9_-]{0,62}(?=$|[/?#][^\0-\x1f\x7f]*$)/y;
+const PLAIN_ORIGIN = new RegExp(`https?://${PLAIN_NAME}(?=$|[/?#][^\\0-\\x1f\\x7f]*$)`, "y");
 
 /** A shortcut for the commonest shape of URL. Where it gives a target, `readAnyTarget` gives the same one. */
 export function readPlainTarget(url: string): Target | undefined {

@@ -11,6 +11,8 @@ export interface Address {
 export interface Answer {
   readonly addresses: readonly Address[];
   readonly failure?: "dns-failed" | "dns-timeout" | undefined;
+  /** The resolver's own code for the failure, such as `EAI_AGAIN`. */
+  readonly systemCode?: string;
 }
 
 export function readAddress(text: unknown): Address | undefined {

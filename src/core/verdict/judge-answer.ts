@@ -85,8 +85,10 @@ export function judgeAnswer(name: JudgedName, answer: Answer, circumstances: Cir
   const isName = target.ip === undefined;
   const proxy = chooseProxy(policy, target, answer.addresses);
   const byName = isName && proxy !== undefined && proxy.scheme !== "unusable" && policy.proxyResolves;
-  if (answer.failure && !byName)
-    return refuse(answer.failure, { at: target, hint: failureHint(policy, answer, proxy) });
+  if (answer.failure && !byName) {
+    const record = refuse(answer.failure, { at: target, hint: failureHint(policy, answer, proxy) });
+    return { ...record, systemCode: answer.systemCode };
+  }
 
   const hit = floorOfAnswer(policy, answer, port);
   if (hit) return refuseByFloor(policy, target, hit);

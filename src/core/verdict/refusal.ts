@@ -42,6 +42,11 @@ const REASONS: Record<RefusalCode, string> = {
   "internal-error": "could not be checked because of an internal error",
 };
 
+/** Whether a client has copied a refusal's message into this text. */
+export function quotesRefusal(text: string): boolean {
+  return Object.values(REASONS).some((reason) => text.includes(` ${reason}.`));
+}
+
 export function isRefusalCode(code: unknown): boolean {
   return typeof code === "string" && Object.hasOwn(REASONS, code);
 }
@@ -54,6 +59,8 @@ export interface RefusalRecord {
   readonly port: number | undefined;
   readonly address: string | undefined;
   readonly rule: RuleMatch | undefined;
+  /** For a failed lookup, the resolver's own code. */
+  readonly systemCode?: string;
 }
 
 export interface Facts {

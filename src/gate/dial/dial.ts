@@ -1,5 +1,6 @@
 // The only way to an outbound connection.
 import type { Socket } from "node:net";
+import type { ConnectionOptions } from "node:tls";
 import { ownProperties } from "../../core/validate.js";
 import { isRoute, type Route } from "../../core/verdict/judge-answer.js";
 import { ConnectError, codeOf, couldNotConnect } from "./connect-error.js";
@@ -10,8 +11,8 @@ import { connectThroughProxy, type DialContext, type UpstreamOptions } from "./u
 const CONNECT_TIMEOUT_MS = 10_000;
 
 export interface DialOptions extends UpstreamOptions {
-  /** Also complete a TLS handshake with the target. */
-  readonly tls?: boolean;
+  /** Also complete a TLS handshake with the target: for HTTP/1.1, or with these options. */
+  readonly tls?: boolean | ConnectionOptions;
   /** For the whole dial, handshakes included. */
   readonly timeoutMs?: number;
 }
@@ -22,7 +23,10 @@ function connectWithHandshakes(context: DialContext, route: Route, options: Dial
   const connected = proxy
     ? connectThroughProxy(context, route, proxy, options, stop.signal)
     : untilAborted(connectToAny(addresses, target.port, { ...options, onread: undefined }), stop.signal);
-  const socket = options.tls ? connected.then((plain) => startTls(plain, target, stop.signal)) : connected;
+  const { tls } = options;
+  const socket = tls
+    ? connected.then((plain) => startTls(plain, target, stop.signal, tls === true ? undefined : tls))
+    : connected;
   return { socket, cancel: (reason) => stop.abort(reason) };
 }
 

@@ -1,9 +1,11 @@
 import { connect, type Socket, type TcpNetConnectOpts } from "node:net";
 import type { Address } from "../../core/verdict/answer.js";
+import { OWN_DIAL } from "../own-dial.js";
 
 const ATTEMPT_DELAY_MS = 250;
 /** `Socket` sets these on its options anyway. On Node 20 it is built several times faster if they are there already. */
 const PRESET = { emitClose: false, autoDestroy: true, decodeStrings: false };
+const MARK = { [OWN_DIAL]: true };
 
 export type SocketOptions = Pick<TcpNetConnectOpts, "allowHalfOpen" | "localAddress" | "onread">;
 
@@ -60,6 +62,7 @@ export function connectToAny(addresses: readonly Address[], port: number, option
           localAddress,
           onread,
           ...PRESET,
+          ...MARK,
         });
       } catch (error) {
         tryNext(error);

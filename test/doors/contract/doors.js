@@ -13,7 +13,6 @@ import { createMcpServer } from "../../../src/tools/mcp/index.js";
 import { readPage } from "../../../src/tools/reader/index.js";
 import { runProgram } from "../../support/cli.js";
 import { available } from "../../support/programs.js";
-import { hasChromium, PLAYWRIGHT, PUPPETEER, textOf } from "../browser/drivers.js";
 
 const agentFor = (guard, url) => (/^(https|wss):/.test(url) ? guard.httpsAgent : guard.httpAgent);
 
@@ -49,25 +48,33 @@ async function mcpFetch(guard, url) {
   return content[0].text.split("\n").at(-1);
 }
 
-// Each starts a browser, which is slow and opens connections ahead of need. The browser's own tests cover both schemes.
-const browserDoor = ({ name, launch }) => ({
-  name,
-  schemes: ["https"],
-  keepsAlive: false,
-  connectsOnce: false,
-  async get(guard, url) {
-    const browser = await launch({ guard });
-    try {
-      const page = await browser.newPage();
-      await page.goto(url);
-      return await textOf(page);
-    } finally {
-      await browser.close();
-    }
-  },
-});
+/** For a client that knows nothing of the guard. */
+async function installed(guard, use) {
+  const undo = guard.install();
+  try {
+    return await use();
+  } finally {
+    undo();
+  }
+}
+
+async function overOwnSocket(guard, url) {
+  const { protocol, hostname, port } = new URL(url);
+  const socket = await guard.connect({ host: hostname, port, tls: protocol === "https:" });
+  return (await text(socket.end("GET / HTTP/1.0\r\n\r\n"))).split("\r\n\r\n")[1];
+}
 
 export const DOORS = [
+  {
+    name: "install()",
+    keepsAlive: false,
+    get: (guard, url) =>
+      installed(
+        guard,
+        async () => (await axios.get(url, { httpAgent: new http.Agent(), httpsAgent: new https.Agent() })).data,
+      ).catch((error) => Promise.reject(error.cause)),
+  },
+  { name: "guard.connect", keepsAlive: false, followsRedirects: false, get: overOwnSocket },
   { name: "guard.fetch", get: async (guard, url) => (await guard.fetch(url)).text() },
   { name: "built-in fetch", get: async (guard, url) => (await fetch(url, { dispatcher: guard.dispatcher })).text() },
   {
@@ -99,10 +106,9 @@ export const DOORS = [
         socket.on("error", reject).on("message", (message) => resolve(String(message)));
       }),
   },
-  { name: "readPage", get: async (guard, url) => (await readPage(url, { guard })).content },
-  { name: "the MCP server", throwsRefusal: false, get: mcpFetch },
+  { name: "readPage", keepsAlive: false, get: async (guard, url) => (await readPage(url, { guard })).content },
+  { name: "the MCP server", throwsRefusal: false, keepsAlive: false, get: mcpFetch },
   ...(available("curl", "curl")
     ? [{ name: "the proxy", throwsRefusal: false, keepsAlive: false, get: curlThroughProxy }]
     : []),
-  ...(hasChromium ? [PLAYWRIGHT, PUPPETEER].map(browserDoor) : []),
 ];

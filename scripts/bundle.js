@@ -1,4 +1,5 @@
-// Joins the compiled hook into a few CommonJS files. Loading its modules one by one would double the time of each call.
+// Joins the hook and samehost/register into a few CommonJS files each. Loading their modules one by one would double
+// the time that Node takes to start.
 import { readFileSync } from "node:fs";
 import { build } from "rolldown";
 
@@ -15,6 +16,19 @@ await build({
     postFooter: "module.exports = exports.default;",
   },
 });
+
+for (const name of ["preload", "load-policy"]) {
+  await build({
+    input: `dist/doors/socket/${name}.js`,
+    platform: "node",
+    output: {
+      dir: "dist/doors/socket",
+      format: "cjs",
+      entryFileNames: `${name}.bundle.cjs`,
+      chunkFileNames: `${name}.[name].cjs`,
+    },
+  });
+}
 
 await build({
   input: "dist/cli/commands/hook/hook.js",

@@ -1,0 +1,112 @@
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { dirname, join, resolve } from "node:path";
+import { describe, expect, test } from "vitest";
+import { runProgram, tempFile } from "../../support/cli.js";
+import { available } from "../../support/programs.js";
+import { ALLOWED, FORBIDDEN } from "../../support/servers.js";
+import { startPair } from "./support.js";
+
+/** Prints what becomes of a connection to each server. */
+const probeOf = (port) => `
+  const attempt = (host) => new Promise((done) => {
+    const socket = process.getBuiltinModule("net").connect(${port}, host);
+    socket.on("connect", () => done(socket.destroy() && "connected")).on("error", (error) => done(error.code));
+  });
+  Promise.all(["${ALLOWED}", "${FORBIDDEN}"].map(attempt)).then((outcomes) => {
+    console.log(String(outcomes));
+    if (process.connected) process.disconnect();
+  });`;
+
+/** An application with samehost installed, and a policy that only a relative path leads to. */
+async function application(main) {
+  const servers = await startPair(() => createServer());
+  const cwd = dirname(tempFile("policy.yaml", `allowPrivate: true\ndenyFiles: [deny.txt]`));
+  mkdirSync(join(cwd, "node_modules"));
+  symlinkSync(resolve("."), join(cwd, "node_modules/samehost"));
+  const imports = `import { Worker, SHARE_ENV } from "node:worker_threads"; import { fork } from "node:child_process";
+    import { readFileSync } from "node:fs"; const probe = new URL("probe.cjs", import.meta.url).pathname;`;
+  const files = { "deny.txt": FORBIDDEN, "probe.cjs": probeOf(servers.port), "main.mjs": imports + main };
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
+  const run = (flags, env = { SAMEHOST_CONFIG: "policy.yaml" }) =>
+    runProgram(process.execPath, [...flags, "main.mjs"], { cwd, env });
+  return { ...servers, cwd, run };
+}
+
+describe.each(["--import", "--require"])("%s samehost/register", (flag) => {
+  test.each([
+    ["the main thread", "await import(probe)"],
+    ["a worker", "new Worker(probe)"],
+    ["a worker with inline code", "new Worker(readFileSync(probe, 'utf8'), { eval: true })"],
+    [
+      "a worker with flags and variables of its own",
+      "process.chdir('/'); new Worker(probe, { execArgv: [], env: {} })",
+    ],
+    [
+      "a worker's worker",
+      "new Worker(`new (process.getBuiltinModule('worker_threads').Worker)('${probe}', { execArgv: [] })`, { eval: true, env: SHARE_ENV })",
+    ],
+    ["a forked child", "fork(probe)"],
+    [
+      "a forked child with a folder, flags and variables of its own",
+      "fork(probe, [], { cwd: '/', execArgv: [], env: {} })",
+    ],
+    [
+      "a cluster's worker",
+      "const { default: cluster } = await import('node:cluster'); cluster.setupPrimary({ exec: probe, execArgv: [] }); cluster.fork()",
+    ],
+  ])("guards %s", async (_, main) => {
+    const { run, forbidden } = await application(main);
+    expect(await run(["--max-old-space-size=512", flag, "samehost/register"])).toMatchObject({
+      status: 0,
+      stdout: "connected,denied\n",
+    });
+    expect(forbidden.connections).toBe(0);
+    if (flag === "--import") expect((await run([])).stdout).toBe("connected,connected\n");
+  });
+
+  test("has the default policy without variables", async () => {
+    const { run } = await application("await import(probe); new Worker(probe)");
+    expect((await run([flag, "samehost/register"], {})).stdout).toBe("private-address,private-address\n".repeat(2));
+  });
+
+  test("stops the process before the application starts if the config is bad", async () => {
+    const { run } = await application("console.log('started')");
+    expect(await run([flag, "samehost/register"], { SAMEHOST_DENY: "*" })).toMatchObject({
+      status: 2,
+      stdout: "",
+      stderr: expect.stringMatching(/^samehost: SAMEHOST_DENY: /),
+    });
+  });
+});
+
+test("the application's own samehost knows its refusals, dials for itself, and can only narrow it", async () => {
+  const { run, port, cwd } = await application("");
+  writeFileSync(
+    join(cwd, "main.mjs"),
+    `
+    import "samehost/register";
+    import { createGuard, RefusedError } from "samehost";
+    const guard = createGuard({ allowPrivate: true, deny: ["${ALLOWED}"] });
+    console.log(await fetch("http://${FORBIDDEN}:${port}").catch(({ cause }) => cause instanceof RefusedError));
+    (await guard.connect({ host: "${FORBIDDEN}", port: ${port} })).destroy();
+    guard.install();
+    await import("./probe.cjs");`,
+  );
+  expect(await run([])).toMatchObject({ status: 0, stdout: "true\ndenied,denied\n" });
+});
+
+test.for(["bun", "deno"])("install() throws on %s", async (runtime, { skip }) => {
+  skip(!available(runtime, runtime));
+  const file = tempFile(
+    "main.mjs",
+    `import { createGuard } from "${resolve("dist/index.js")}"; createGuard().install();`,
+  );
+  const result = await runProgram(runtime, ["run", ...(runtime === "deno" ? ["-A"] : ["--no-install"]), file], {
+    env: { NODE_OPTIONS: "", DENO_NO_UPDATE_CHECK: "1" },
+  });
+  expect(result).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("samehost cannot guard this client here"),
+  });
+});
