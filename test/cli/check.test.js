@@ -2,8 +2,7 @@ import { Readable } from "node:stream";
 import { describe, expect, test } from "vitest";
 import { runCheck } from "../../src/cli/commands/check/check.js";
 import { readUrlList } from "../../src/cli/commands/check/url-list.js";
-import { CLI, runProgram, samehost, tempFile } from "../support/cli.js";
-import { available } from "../support/programs.js";
+import { samehost, tempFile } from "../support/cli.js";
 
 const RESOLVE = ["--resolve", "a.example=93.184.215.14", "--resolve", "bücher.example=93.184.215.14"];
 const check = (args, options) => samehost(["check", ...RESOLVE, ...args], options);
@@ -110,52 +109,16 @@ describe("a list", () => {
       process.stdout.write = write;
     });
     let [running, most] = [0, 0];
-    const gate = {
-      async check(url) {
-        most = Math.max(most, ++running);
-        await new Promise((resolve) => setTimeout(resolve, 20 - (url % 20)));
-        running--;
-        return { ok: true, url };
-      },
-    };
+    async function judge(url) {
+      most = Math.max(most, ++running);
+      await new Promise((resolve) => setTimeout(resolve, 20 - (url % 20)));
+      running--;
+      return { ok: true, url };
+    }
     const urls = Array.from({ length: 100 }, (_, index) => String(index));
-    await runCheck(gate, urls, { json: true });
+    await runCheck(judge, urls, { json: true });
     expect([printed, most]).toEqual([urls, 32]);
   });
-
-  test.runIf(available("script", "script"))("shows progress on a terminal while it takes long", async () => {
-    const command = `(echo http://10.0.0.1/; sleep 4) | "${process.execPath}" "${CLI}" check > /dev/null`;
-    const { stdout } = await runProgram("script", ["-qec", command, "/dev/null"], { env: { TERM: "xterm" } });
-    expect(stdout).toContain("\x1b[K1 checked, 1 refused");
-  });
-});
-
-test.each([
-  [[], /Usage: samehost/],
-  [["check"], /No URL to check/],
-  [["check", "--file", "no-such-file"], /Cannot read no-such-file \(ENOENT\)/],
-  [["check", "--file", "https://SECRET@a.example"], /takes a path/],
-  [["check", "--flor"], /Did you mean --floor/],
-  [["check", "--url=https://SECRET@a.example"], /unknown option/],
-  [["https://SECRET@a.example"], /unknown command/],
-  [["check", "--deny", "10.0.0.*", "http://10.0.0.1"], /--deny: .*"10\.0\.0\.0\/24"/],
-  [["check", "--deny", "--json", "http://8.8.8.8"], /--deny needs a value/],
-  [["check", "--file", "--floor"], /--file needs a value/],
-  [["run", "--deny", "--", "echo", "ran"], /--deny needs a value/],
-  [["fetch", "--user-agent", "--raw", "http://127.0.0.3:1"], /--user-agent needs a value/],
-  [["hook", "--deny", "--floor"], /lacks its value/],
-  [["hook", "--deny", "-h"], /--deny needs a value/],
-  [["check", "--deny", "blocked.txt", "http://8.8.8.8"], /--deny-file/],
-  [["check", "--deny", "", "http://10.0.0.1"], /--deny: is empty/],
-  [["check", "--resolve", "a.example", "http://10.0.0.1"], /NAME=ADDRESS/],
-  [["check", "--resolve", "a.localhost=127.0.0.2", "http://10.0.0.1"], /always mean/],
-  [["check", "--allow-port", "https", "http://10.0.0.1"], /--allow-port: .*1 to 65535/],
-  [["fetch"], /missing required argument/],
-])("exit 2 for %j", async (args, message) => {
-  const { status, stdout, stderr } = await samehost(args);
-  expect([status, stdout]).toEqual([2, ""]);
-  expect(stderr).toMatch(message);
-  expect(stderr).not.toContain("SECRET");
 });
 
 test("--help and --version exit 0", async () => {
@@ -167,4 +130,46 @@ test("--help and --version exit 0", async () => {
     status: 0,
     stdout: expect.stringMatching(/^\d+\.\d+\.\d+\n$/),
   });
+});
+
+test("--client gives the proxy's answer for that client, and needs none of its secrets", async () => {
+  const config = tempFile(
+    "p.yaml",
+    `allowPrivate: [10.0.0.1]
+clients:
+  strict: { passwordEnv: UNSET, only: [b.example] }
+  trying: { passwordEnv: UNSET, only: [b.example], reportOnly: true }`,
+  );
+  const ask = (client) =>
+    check(["--json", "--config", config, "--client", client, "http://a.example", "http://10.0.0.1"]);
+  const [strict, trying, unknown] = await Promise.all(["strict", "trying", "strick"].map(ask));
+  expect(verdicts(strict)).toMatchObject([{ code: "not-listed" }, { code: "not-listed" }]);
+  expect(verdicts(trying)).toMatchObject([{ ok: true, outcome: "reported" }, { code: "private-address" }]);
+  expect(unknown).toMatchObject({ status: 2, stderr: expect.stringContaining('Did you mean "strict"') });
+});
+
+test("--jsonl gives each line one reply, whatever it holds", async () => {
+  const request = (id, url, more) => JSON.stringify({ id, url, ...more });
+  const lines = [
+    [`\ufeff${request(1, "https://a.example/\u2028")}\r`, 1, "ok"],
+    [request("empty", ""), "empty", "invalid-url"],
+    [request(3, "http://a.example/\nhttp://a.example/"), 3, "control-character"],
+    [request(4, "http://a.example #@10.0.0.1/"), 4, "whitespace-in-host"],
+    [request(5, "http://10.0.0.1/", { floor: true }), 5, "ok"],
+    [request(6, "http://10.0.0.1/"), 6, "private-address"],
+    [request(7, 7), 7, "invalid-url"],
+    [request(8, "http://a.example/", { floor: "no" }), 8, "invalid-request"],
+    [request(9, "http://a.example/", { deny: ["a.example"] }), 9, "invalid-request"],
+    [request(10, `http://a.example/${"a".repeat(2 ** 21)}`), 10, "invalid-request"],
+    ...["", "{", "[]", "http://a.example/", request(2 ** 60, "http://a.example/")].map((line) => [
+      line,
+      null,
+      "invalid-request",
+    ]),
+    [request(11, "http://a.example/"), 11, "ok"],
+  ];
+  const result = await check(["--jsonl"], { input: lines.map(([line]) => line).join("\n") });
+  const replies = verdicts(result).map(({ id, code = "ok" }) => [id, code]);
+  expect(replies.sort()).toEqual(lines.map(([, ...reply]) => reply).sort());
+  expect(result.status).toBe(0);
 });

@@ -1,10 +1,11 @@
 import { createReadStream } from "node:fs";
-import type { Verdict } from "../../../core/verdict/decision.js";
-import type { Gate } from "../../../gate/gate.js";
+import type { FlagValues } from "../../../config/settings.js";
 import { UsageError } from "../../../support/usage-error.js";
 import { EXIT } from "../../output/exit.js";
 import { Progress } from "../../output/progress.js";
 import { describeAllowed, describeRefusal, paint, print } from "../../output/terminal.js";
+import { type Judge, loadJudge, type Result } from "./judge.js";
+import { serveRequests } from "./requests.js";
 import { readUrlList } from "./url-list.js";
 
 const CONCURRENCY = 32;
@@ -13,6 +14,8 @@ export interface CheckOptions {
   readonly file?: readonly string[];
   readonly floor?: boolean;
   readonly json?: boolean;
+  readonly jsonl?: boolean;
+  readonly client?: string;
 }
 
 interface Entry {
@@ -21,8 +24,6 @@ interface Entry {
   /** How output refers to it, since a refused URL is never repeated. */
   readonly label: string;
 }
-
-type Result = Verdict | { ok: true };
 
 async function* readEntries(urls: readonly string[], files: readonly string[]): AsyncGenerator<Entry> {
   const isAlone = urls.length === 1 && files.length === 0;
@@ -42,13 +43,16 @@ async function* readEntries(urls: readonly string[], files: readonly string[]): 
 
 function describe(result: Result): string {
   if (!result.ok) return describeRefusal(result, process.stdout);
+  if ("outcome" in result) return `${describeAllowed(result)} (not listed, but this client is in report-only mode)`;
   return "host" in result ? describeAllowed(result) : `${paint("green", "allowed", process.stdout)} by the floor`;
 }
 
-export async function runCheck(gate: Gate, urls: readonly string[], options: CheckOptions): Promise<number> {
+export async function runCheck(judge: Judge, urls: readonly string[], options: CheckOptions): Promise<number> {
+  if (options.jsonl) {
+    if (urls.length > 0) throw new UsageError("--jsonl takes its URLs from standard input, not as arguments.");
+    return serveRequests(judge, options.floor === true);
+  }
   const files = options.file ?? (urls.length === 0 && !process.stdin.isTTY ? ["-"] : []);
-  const judge = async (url: string): Promise<Result> =>
-    options.floor ? ((await gate.floor(url, "floor")) ?? { ok: true }) : gate.check(url, "check");
   let checked = 0;
   let refused = 0;
   const progress = new Progress(() => `${checked} checked, ${refused} refused`);
@@ -64,7 +68,7 @@ export async function runCheck(gate: Gate, urls: readonly string[], options: Che
   const reports: Promise<void>[] = [];
   try {
     for await (const entry of readEntries(urls, files)) {
-      const ready = Promise.all([judge(entry.url), reports.at(-1)]);
+      const ready = Promise.all([judge(entry.url, options.floor === true), reports.at(-1)]);
       reports.push(ready.then(([result]) => report(entry, result)));
       if (reports.length >= CONCURRENCY) await reports.shift();
     }
@@ -76,4 +80,12 @@ export async function runCheck(gate: Gate, urls: readonly string[], options: Che
     throw new UsageError("No URL to check. Give URLs as arguments, with --file, or on standard input.");
   if (checked > 1 && process.stderr.isTTY) process.stderr.write(`${checked} checked, ${refused} refused\n`);
   return refused > 0 ? EXIT.refused : EXIT.allowed;
+}
+
+export async function checkAsConfigured(
+  flags: FlagValues,
+  urls: readonly string[],
+  options: CheckOptions,
+): Promise<number> {
+  return runCheck(await loadJudge(flags, options.client), urls, options);
 }

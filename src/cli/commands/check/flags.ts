@@ -1,5 +1,4 @@
-import type { Command } from "commander";
-import { loadGate } from "../../../config/load.js";
+import { type Command, Option } from "commander";
 import { examples, type Finish, FLOOR_HELP } from "../../flags/declare.js";
 import { collect, policyFlagsOf } from "../../flags/policy.js";
 import type { CheckOptions } from "./check.js";
@@ -12,8 +11,14 @@ export function declareCheck(program: Command, finish: Finish): void {
     .option("--file <path>", "read a list with one URL on each line; - is standard input", collect)
     .option("--floor", FLOOR_HELP)
     .option("--json", "print one JSON verdict a line, in input order")
+    .addOption(
+      new Option("--jsonl", "answer JSON requests {id, url, floor} on standard input until it closes").conflicts(
+        "file",
+      ),
+    )
+    .option("--client <name>", "judge as the proxy would for this client of the config file")
     .addHelpText("after", examples("samehost check https://example.com/", "samehost check --json --file urls.txt"))
     .action(async (urls: string[], options: CheckOptions, command: Command) => {
-      finish(await (await import("./check.js")).runCheck(loadGate(policyFlagsOf(command)), urls, options));
+      finish(await (await import("./check.js")).checkAsConfigured(policyFlagsOf(command), urls, options));
     });
 }

@@ -1,0 +1,22 @@
+import { loadConfig, loadGate } from "../../../config/load.js";
+import type { FlagValues } from "../../../config/settings.js";
+import { type Allowed, type Verdict, verdictOf } from "../../../core/verdict/decision.js";
+
+export type Result = Verdict | (Allowed & { outcome: "reported" }) | { ok: true };
+
+/** The strict check, or with `floor` the floor. */
+export type Judge = (url: unknown, floor: boolean) => Promise<Result>;
+
+/** With `client`, the answers are those that the proxy would give that client. */
+export async function loadJudge(flags: FlagValues, client: string | undefined): Promise<Judge> {
+  const { gate, reportOnly } =
+    client === undefined
+      ? { gate: loadGate(flags), reportOnly: false }
+      : (await import("../../../config/proxy/clients.js")).policyOfClient(loadConfig(flags), client);
+  return async (url, floor) => {
+    if (floor) return (await gate.floor(url, "floor")) ?? { ok: true };
+    const route = await gate.admit(url, "check", { reportOnly });
+    if (!route.ok) return route;
+    return route.isWaived ? { ...verdictOf(route), outcome: "reported" } : verdictOf(route);
+  };
+}
