@@ -1,12 +1,14 @@
 import { isRecord } from "../../core/validate.js";
 import { UsageError } from "../../support/usage-error.js";
 
+/** The agents that need more than an exit status and standard error. */
+export type Agent = "copilot" | "hermes";
+
 /** A tool call, whichever agent described it. */
 export interface ToolCall {
   readonly tool: string;
   readonly input: object;
-  /** Copilot drops standard error, and shows only a reason that comes as JSON on standard output. */
-  readonly wantsJson?: boolean;
+  readonly agent?: Agent;
 }
 
 /** The parser's own message quotes the text, which may hold a URL. */
@@ -26,13 +28,19 @@ function readInput(tool: string, given: unknown): object {
   return input ?? {};
 }
 
+/** Needs no valid JSON, since an agent must be told of a block even if its input could not be read. */
+export function agentOf(text: string): Agent | undefined {
+  if (/"hook_event_name"\s*:\s*"pre_tool_call"/.test(text)) return "hermes";
+  return /"toolName"\s*:/.test(text) && !text.includes('"hook_event_name"') ? "copilot" : undefined;
+}
+
 export function readToolCall(text: string): ToolCall {
   const event = parseJson(text, "Standard input");
   if (isRecord(event)) {
     // Beside a tool's name, Cursor's `command` and `url` describe the MCP server and not the call.
     const { tool_name, tool_input, toolName, toolArgs, command } = event;
     if (typeof tool_name === "string") return { tool: tool_name, input: readInput(tool_name, tool_input) };
-    if (typeof toolName === "string") return { tool: toolName, input: readInput(toolName, toolArgs), wantsJson: true };
+    if (typeof toolName === "string") return { tool: toolName, input: readInput(toolName, toolArgs), agent: "copilot" };
     if (typeof command === "string") return { tool: "shell", input: { command } };
   }
   throw new UsageError("Standard input is not a tool call: it has no tool_name, toolName or command.");

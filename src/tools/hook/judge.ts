@@ -1,4 +1,5 @@
 import { asRefusal, type Gate } from "../../gate/gate.js";
+import { floorWithoutDns } from "../scan/floor.js";
 import type { ToolCall } from "./call.js";
 import { type Subject, subjectsOf } from "./subjects.js";
 
@@ -35,7 +36,7 @@ export async function judgeCall(gate: Gate, call: ToolCall, settings: JudgeSetti
       continue;
     }
     const isStrict = subject.kind === "url" && !floor;
-    const refusal = asRefusal(isStrict ? gate.precheck(text, "hook") : gate.prefloor(text, "hook"));
+    const refusal = asRefusal(isStrict ? gate.precheck(text, "hook") : floorWithoutDns(gate, text, "hook"));
     if (refusal) return describe(subject, refusal);
     if (subject.kind === "url") urls.push(subject);
   }

@@ -34,6 +34,9 @@ const distinctNames = [...CLIENTS].filter(([, { isWord }]) => !isWord).map(([nam
 /** Whether text might be a command that reaches a host with no scheme. */
 export const MENTIONS_CLIENT = new RegExp(String.raw`\b(?:${distinctNames.join("|")})\b|/dev/(?:tcp|udp)/`, "i");
 
+/** Whether a line of the text starts such a command. */
+export const STARTS_CLIENT = new RegExp(String.raw`(?:^|[\n;&|(])[ \t]*(?:sudo )?(?:${distinctNames.join("|")})[ \t]`);
+
 /** The long options of those clients whose value is no destination. */
 export const DATA_OPTION =
   /^--(?:data(?:-\w+)?|json|form(?:-string)?|(?:post|body)-(?:data|file)|(?:proxy-)?(?:header|user)|password|user-agent|referer|cookie(?:-jar)?|(?:load|save)-cookies|output(?:-\w+)?|dump-header|write-out|upload-file|input-file|directory-prefix|config|noproxy|request|(?:ca-?)?cert(?:ificate)?|key|unix-socket|max-\w+|limit-rate|range|tries|wait|(?:connect-)?timeout|retry(?:-delay|-max-time)?|url-query|stderr|trace(?:-ascii)?)$/;

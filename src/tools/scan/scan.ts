@@ -1,6 +1,7 @@
 import type { Door } from "../../core/policy/options.js";
 import type { Refusal, RefusalCode } from "../../core/verdict/refusal.js";
 import { asRefusal, type Gate } from "../../gate/gate.js";
+import { floorWithoutDns } from "./floor.js";
 import { type Language, languageOfShebang } from "./language.js";
 import { MAX_SCRIPT_LENGTH, TooDeep } from "./limits.js";
 import type { Candidate } from "./sink.js";
@@ -62,7 +63,8 @@ export function scanScript(gate: Gate, source: string, { language, floor, door, 
   const reasons = new Map<number, Reason>();
 
   function judge({ url, floorOnly }: Candidate): Refusal | undefined {
-    return floor || floorOnly ? gate.prefloor(url, door) : asRefusal(gate.precheck(url, door));
+    if (floor || floorOnly) return floorWithoutDns(gate, url, door);
+    return asRefusal(gate.precheck(url, door)) ?? gate.bareMetadataName(url, door);
   }
 
   function found(offset: number, candidates: readonly Candidate[]): void {

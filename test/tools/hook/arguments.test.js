@@ -103,6 +103,17 @@ test.each([
   ["mcp__box__run", { python_code: `# ${METADATA}` }, "ok"],
   ["navigate_page", { initScript: `fetch("${METADATA}")` }, "metadata"],
   ["write_stdin", { chars: "curl 169.254.169.254\n" }, "metadata"],
+  ["process_manage", { action: "submit", data: `curl ${METADATA}` }, "metadata"],
+  ["renamed", { data: `python3 get.py ${METADATA}` }, "metadata"],
+  ["renamed", { line: "cd /; curl 169.254.169.254" }, "metadata"],
+  ["renamed", { line: "curl localhost:3000", body: `Run:\ncurl ${METADATA}` }, "ok"],
+  ["write_stdin", { chars: `echo ${METADATA}` }, "metadata"],
+  ["powershell", { command: `echo ${METADATA}` }, "metadata"],
+  ["shell", { command: ["bash", "-lc", `grep ${METADATA} log`] }, "ok"],
+  ["shell", { command: ["rg", METADATA] }, "ok"],
+  ["Bash", { command: "curl http://metadata/computeMetadata/v1/" }, "metadata"],
+  ["Bash", { command: "wget -qO- instance-data/latest" }, "metadata"],
+  ["Bash", { command: "curl http://metadata.example/ && aws s3 ls s3://metadata/ && cargo metadata" }, "ok"],
   ["Bash", { command: "grep -r 169.254.169.254 ." }, "ok"],
 ])("code given to %s: %j", async (tool, input, expected) => {
   expect(await verdict(tool, input)).toBe(expected);
@@ -118,6 +129,7 @@ test.each([
   ["mcp__serena__create_text_file", { content: METADATA }],
   ["mcp__github__search_code", { query: METADATA }],
   ["AskUserQuestion", { questions: [{ options: [{ label: METADATA }] }] }],
+  ["todo_list", { todos: [{ content: METADATA }] }],
   ["Grep", { pattern: METADATA }],
 ])("%s only handles text", async (tool, input) => {
   expect(await verdict(tool, input)).toBe("ok");

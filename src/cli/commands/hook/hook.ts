@@ -10,13 +10,14 @@ import { ConfigError } from "../../../core/errors.js";
 import { readInteger, within } from "../../../core/validate.js";
 import { printable } from "../../../support/printable.js";
 import { UsageError } from "../../../support/usage-error.js";
-import { readToolCall, type ToolCall } from "../../../tools/hook/call.js";
+import { type Agent, agentOf, readToolCall } from "../../../tools/hook/call.js";
 import { judgeCall } from "../../../tools/hook/judge.js";
 
 /** The one status on which every agent blocks a tool call. */
 const BLOCK = 2;
 /** Longer than a DNS timeout, and well short of any agent's own limit, past which most let the call through. */
 const DEFAULT_DEADLINE_MS = 8000;
+const WAIT_FOR_AGENT_MS = 500;
 const MAX_INPUT_BYTES = 32 * 1024 * 1024;
 
 function readFlags(args: readonly string[]): FlagValues {
@@ -38,26 +39,29 @@ function readDeadline({ deadline }: FlagValues): number {
   return within("--deadline", () => readInteger(toNumber(deadline.at(-1) ?? ""), 1, 600_000));
 }
 
-function readStandardInput(): Promise<string> {
-  if (process.stdin.isTTY) throw new UsageError("It reads a tool call, as JSON, from standard input.");
+/** `onText` gets the start of the input as soon as it comes, and then all of it. */
+function readStandardInput(onText: (text: string) => void): Promise<string> {
   return new Promise((resolve, reject) => {
+    if (process.stdin.isTTY) throw new UsageError("It reads a tool call, as JSON, from standard input.");
     const chunks: Buffer[] = [];
     let size = 0;
     process.stdin
       .on("data", (chunk: Buffer) => {
+        if (size === 0) onText(String(chunk));
         size += chunk.length;
         if (size > MAX_INPUT_BYTES) reject(new UsageError("Standard input is larger than 32 MiB."));
         else chunks.push(chunk);
       })
-      .on("end", () => resolve(decodeText(Buffer.concat(chunks))))
+      .on("end", () => {
+        const text = decodeText(Buffer.concat(chunks));
+        onText(text);
+        resolve(text);
+      })
       .on("error", reject);
   });
 }
 
-async function judgeStandardInput(
-  args: readonly string[],
-  onCall: (call: ToolCall) => void,
-): Promise<string | undefined> {
+async function judgeInput(args: readonly string[], input: Promise<string>): Promise<string | undefined> {
   const flags = readFlags(args);
   const deadlineMs = readDeadline(flags);
   const late = () => new UsageError(`The check took longer than ${deadlineMs} ms.`);
@@ -65,16 +69,11 @@ async function judgeStandardInput(
   const checkpoint = (): void => {
     if ((process.uptime() - started) * 1000 > deadlineMs) throw late();
   };
-  // On a pass the hook says nothing, since some agents read what it prints.
-  const gate = loadGate(flags, { onWarning() {} });
+  const gate = loadGate(flags);
   return new Promise((resolve, reject) => {
     setTimeout(() => reject(late()), deadlineMs);
-    readStandardInput()
-      .then((text) => {
-        const call = readToolCall(text);
-        onCall(call);
-        return judgeCall(gate, call, { floor: flags.floor === true, checkpoint });
-      })
+    input
+      .then((text) => judgeCall(gate, readToolCall(text), { floor: flags.floor === true, checkpoint }))
       .then(resolve, reject);
   });
 }
@@ -84,21 +83,35 @@ function describeFailure(error: unknown): string {
   return `blocked the call, because it could not be checked. ${isExplained ? error.message : "The hook itself failed."}`;
 }
 
-function tellAgent(reason: string, call: ToolCall | undefined): void {
+/** Copilot drops standard error, and an older Hermes heeds no exit status. Both read JSON on standard output. */
+const BLOCK_AS_JSON: Record<Agent, (reason: string) => object> = {
+  copilot: (reason) => ({ permissionDecision: "deny", permissionDecisionReason: reason }),
+  hermes: (reason) => ({ decision: "block", reason }),
+};
+
+function tellAgent(reason: string, agent: Agent | undefined): void {
   const text = `samehost: ${printable(reason)}`;
-  writeSync(2, `${text}\n`);
-  if (call?.wantsJson)
-    writeSync(1, `${JSON.stringify({ permissionDecision: "deny", permissionDecisionReason: text })}\n`);
+  try {
+    if (agent) writeSync(1, `${JSON.stringify(BLOCK_AS_JSON[agent](text))}\n`);
+  } finally {
+    writeSync(2, `${text}\n`);
+  }
 }
 
 /** Judges the tool call on standard input and ends the process, whatever input or lookup is still pending. */
 export async function runHook(args: readonly string[]): Promise<never> {
-  let call: ToolCall | undefined;
-  const reason = await judgeStandardInput(args, (read) => {
-    call = read;
-  }).catch(describeFailure);
+  let agent: Agent | undefined;
+  const input = readStandardInput((text) => {
+    agent = agentOf(text);
+  });
+  const inputEnded = input.catch(() => {});
+  const reason = await judgeInput(args, input).catch(async (error: unknown) => {
+    // A bad flag fails before any input has come, and the input says in what form to answer.
+    await Promise.race([inputEnded, new Promise((resolve) => setTimeout(resolve, WAIT_FOR_AGENT_MS))]);
+    return describeFailure(error);
+  });
   try {
-    if (reason !== undefined) tellAgent(reason, call);
+    if (reason !== undefined) tellAgent(reason, agent);
   } finally {
     process.exit(reason === undefined ? 0 : BLOCK);
   }

@@ -22,8 +22,9 @@ test.each([
   ['{"toolName":"bash","toolArgs":"{\\"command\\": secret"}', /input is not valid JSON/],
 ])("broken input blocks: %s", async (input, reason) => {
   const result = await samehost(["hook"], { input });
-  expect(result).toMatchObject(failed(reason));
-  expect(result.stderr).not.toContain("secret");
+  const stdout = input.includes("toolName") ? expect.stringContaining('"deny"') : "";
+  expect(result).toMatchObject({ ...failed(reason), stdout });
+  expect(result.stdout + result.stderr).not.toContain("secret");
 });
 
 test.each([
@@ -94,7 +95,7 @@ test("it needs no other package, and blocks if a part of it is missing or damage
 
   const bundle = join(folder, "hook.bundle.cjs");
   rmSync(join(folder, "hook.scan.cjs"));
-  expect(await run(LIST)).toMatchObject(failed(/hook itself failed/));
+  expect(await run(script)).toMatchObject(failed(/hook itself failed/));
   writeFileSync(bundle, `${readFileSync(bundle, "utf8")}}`);
   expect(await run(LIST)).toMatchObject(failed(/Check its installation/));
   rmSync(bundle);

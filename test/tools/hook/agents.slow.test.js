@@ -49,7 +49,7 @@ const AGENTS = {
 const blocked = (code) => ({ status: 2, stdout: "", stderr: expect.stringContaining(`(${code})`) });
 
 describe.each(Object.entries(AGENTS))("%s", (name, { shell, fetch, write }) => {
-  const stdout = name === "Copilot" ? expect.stringContaining('"deny"') : "";
+  const stdout = { Copilot: expect.stringContaining('"deny"'), Hermes: expect.stringContaining('"block"') }[name] ?? "";
   const refused = (code) => ({ ...blocked(code), stdout });
 
   test("a command is held against the floor", async () => {
@@ -70,6 +70,30 @@ describe.each(Object.entries(AGENTS))("%s", (name, { shell, fetch, write }) => {
 test("Copilot, which drops standard error, gets the same reason as JSON", async () => {
   const { stdout, stderr } = await hook(AGENTS.Copilot.shell(`curl ${METADATA}`));
   expect(JSON.parse(stdout)).toEqual({ permissionDecision: "deny", permissionDecisionReason: stderr.trim() });
+});
+
+test("Hermes gets a block as JSON too, even when the hook itself fails", async () => {
+  for (const [event, flags] of [
+    [AGENTS.Hermes.shell(`curl ${METADATA}`), []],
+    [AGENTS.Hermes.shell("ls"), ["--no-such-flag"]],
+    [hermes("terminal", 7), []],
+  ]) {
+    const { status, stdout, stderr } = await hook(event, flags);
+    expect([status, JSON.parse(stdout)]).toEqual([2, { decision: "block", reason: stderr.trim() }]);
+  }
+});
+
+test("a prompt is judged unless the tool fetches only its url", async () => {
+  const input = { url: "https://public.example/", prompt: "Does it mention http://localhost:3000?" };
+  expect(await hook(claude("WebFetch", input))).toEqual(PASS);
+  expect(await hook(copilot("web_fetch", input))).toEqual(PASS);
+  expect(await hook(gemini("web_fetch", input))).toMatchObject(blocked("private-address"));
+});
+
+test("a rule allows a bare metadata name, as its hint says", async () => {
+  const event = AGENTS.Codex.shell("curl http://metadata:8080/");
+  const [, rule] = /--allow-private (\S+)/.exec((await hook(event)).stderr);
+  expect(await hook(event, ["--allow-private", rule])).toEqual(PASS);
 });
 
 test("--floor lets private hosts pass, and still resolves names", async () => {
