@@ -38,6 +38,8 @@ function networkOf(ip: Ip, prefix: number): number | string {
 export class RuleIndex {
   /** Every port that a rule names. */
   readonly ports = new Set<number>();
+  /** Whether a rule tells a name such as `app.localhost` from `localhost`, although both have the same addresses. */
+  hasLocalhostSubdomains = false;
   readonly #names = new Map<string, Entry>();
   readonly #ipv4 = new Map<number, Map<number | string, Entry>>();
   readonly #ipv6 = new Map<number, Map<number | string, Entry>>();
@@ -53,6 +55,8 @@ export class RuleIndex {
     if (rule.name !== undefined) {
       addEntry(this.#names, rule.name, rule.reach, rule.port, id);
       this.#shortestName = Math.min(this.#shortestName, rule.name.length);
+      this.hasLocalhostSubdomains ||=
+        rule.name === "localhost" ? rule.reach !== "exact" : rule.name.endsWith(".localhost");
       return;
     }
     const { first, prefix } = rule.range;

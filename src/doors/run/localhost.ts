@@ -7,9 +7,9 @@ import { type Host, isLocalhost } from "../../core/url/host.js";
 import { UsageError } from "../../support/usage-error.js";
 import { DEFAULT_LIMITS } from "../proxy/limits.js";
 import { reset, splice } from "../proxy/relay/splice.js";
+import { readText } from "./files.js";
 import { asRelayEnd } from "./sandbox/keeper.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
-import { readText } from "./sandbox/unix-sockets.js";
 
 const BOTH_FAMILIES = ["127.0.0.1", "::1"];
 

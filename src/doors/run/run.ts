@@ -6,7 +6,6 @@ import { type Ending, prepareLaunch } from "./command/launch.js";
 import { supervise } from "./command/supervise.js";
 import type { PublishedPort } from "./localhost.js";
 import { type CommandLine, expectRunnable } from "./programs.js";
-import { isAmong } from "./sandbox/hidden-sockets.js";
 import { CaptureError } from "./sandbox/isolation-error.js";
 import { openSandbox, type Sandbox, type SandboxOptions } from "./sandbox/sandbox.js";
 import { openEngineSockets } from "./sandbox/unix-sockets.js";
@@ -18,7 +17,7 @@ export interface RunSettings extends CaptureOptions, Omit<SandboxOptions, "onFai
 }
 
 async function openBestSandbox(settings: RunSettings): Promise<Sandbox> {
-  const { hideSockets, allowedSockets, onNotice } = settings;
+  const { hideSockets, onNotice } = settings;
   const options = { ...settings, onFailure: ({ message }: Error) => onNotice(message) };
   const sandbox = await openSandbox(options).catch(async (error: unknown) => {
     if (!(error instanceof CaptureError)) throw error;
@@ -26,7 +25,7 @@ async function openBestSandbox(settings: RunSettings): Promise<Sandbox> {
     onNotice("only programs that use the proxy variables have a network here. For the reason, run: samehost doctor");
     return plain;
   });
-  const [engine] = hideSockets ? [] : openEngineSockets().filter((socket) => !isAmong(allowedSockets, socket));
+  const [engine] = hideSockets ? [] : openEngineSockets();
   if (engine)
     onNotice(`the command can open ${engine}, which leads round the guard. To prevent that, add --hide-sockets`);
   return sandbox;

@@ -1,4 +1,5 @@
 // The command's ways in and out: the proxy, capture and published ports.
+import type { Policy } from "../../core/policy/policy.js";
 import type { Gate } from "../../gate/gate.js";
 import { decisionEvent } from "../proxy/events.js";
 import { openProxy } from "../proxy/open.js";
@@ -17,6 +18,16 @@ export interface Network {
   close(): Promise<void>;
 }
 
+function capturedUnder({ allowPrivate, only, deny, proxyResolves }: Policy): Captured {
+  // Clients skip the proxy for the subdomains of localhost too, and never look them up. Only the proxy can see those names.
+  const lists = [allowPrivate.rules, only, deny].flatMap((rules) => rules?.lists ?? []);
+  const needsNames = lists.some(({ index }) => index.hasLocalhostSubdomains);
+  return {
+    direct: [...(needsNames ? [] : ["localhost"]), "127.0.0.1", "::1"],
+    madeUpRange: proxyResolves ? MADE_UP_RANGE : undefined,
+  };
+}
+
 export async function serve(gate: Gate, sandbox: Sandbox | undefined, settings: RunSettings): Promise<Network> {
   const { reportOnly, onEvent, published } = settings;
   const place = sandbox
@@ -27,7 +38,7 @@ export async function serve(gate: Gate, sandbox: Sandbox | undefined, settings: 
   let unpublish: (() => void) | undefined;
   const network: Network = {
     proxyUrl: proxy.url,
-    captured: capture && { madeUpRange: gate.policy.proxyResolves ? MADE_UP_RANGE : undefined },
+    captured: capture && capturedUnder(gate.policy),
     async explainFailure() {
       for (const port of sandbox ? await portsMissedOutside(sandbox, published) : []) {
         const judgement = await gate.judgeEndpoint({ host: "localhost", port }, { reportOnly });

@@ -1,8 +1,8 @@
 // What to do about each way in which the sandbox can fail.
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { readText } from "../../doors/run/files.js";
 import { forbiddingSetting, type IsolationError } from "../../doors/run/sandbox/isolation-error.js";
-import { readText } from "../../doors/run/sandbox/unix-sockets.js";
 
 const COMMAND_PATH = fileURLToPath(new URL("../../cli/bin.cjs", import.meta.url));
 const PROFILE_PATH = "/etc/apparmor.d/samehost";

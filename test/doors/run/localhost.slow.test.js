@@ -62,6 +62,12 @@ describe.skipIf(!canRun).each([
     });
   });
 
+  test.each(["app.localhost:3000", "*.localhost"])("a rule for %s works through the proxy variables", async (rule) => {
+    await world.site("127.0.0.1", 3000, "outer");
+    const command = withInnerServer("127.0.0.1", 3001, sh("curl -s app.localhost:3000 localhost:3001"));
+    expect(await run(`--allow-private ${rule}`, command)).toMatchObject({ stdout: "outer\ninner\n", stderr: "" });
+  });
+
   test("any other port refuses at once, and is free to listen on", async () => {
     const outer = await world.site("127.0.0.1", 3001);
     const probe = python(`

@@ -59,6 +59,22 @@ print("ready"); time.sleep(100)`,
     await world.exec(["rm", "/run/docker.sock"]);
   });
 
+  test("one that was bound by a relative path, or renamed since, is hidden", async () => {
+    const listener = python(`import os, tempfile
+os.chdir(tempfile.mkdtemp(dir="deep/down")); os.chmod(".", 0o755); os.mkdir("ssh")
+held = [socket.socket(socket.AF_UNIX) for _ in range(2)]
+for s, path in zip(held, ["relative", os.path.abspath("ssh/control.tmp")]): s.bind(path); s.listen(); os.chmod(path, 0o777)
+os.rename("ssh/control.tmp", "ssh/control"); print(os.getcwd()); time.sleep(100)`);
+    await world.exec(sh("mkdir -p deep/down; chmod 777 deep/down"));
+    const job = world.start(listener, { isOrdinary });
+    await eventually(() => job.stdout).toContain("\n");
+    const both = reach(...["relative", "ssh/control"].map((name) => `${job.stdout.trim()}/${name}`));
+    expect([words(await run("", both)), words(await run("--hide-sockets", both))]).toEqual([
+      ["open", "open"],
+      ["hidden", "hidden"],
+    ]);
+  });
+
   test("the command's own sockets work, and it can rename across folders", async () => {
     const client = python(`import os, tempfile
 os.chdir(tempfile.mkdtemp(dir=".")); path = os.path.abspath("own")

@@ -5,6 +5,7 @@ import type { PublishedPort } from "../../../doors/run/localhost.js";
 import { type CommandLine, StartError } from "../../../doors/run/programs.js";
 import { type RunSettings, runGuarded } from "../../../doors/run/run.js";
 import { IsolationError } from "../../../doors/run/sandbox/isolation-error.js";
+import { realPathOf } from "../../../doors/run/sandbox/unix-sockets.js";
 import { UsageError } from "../../../support/usage-error.js";
 import { EXIT } from "../../output/exit.js";
 import { Notices } from "./notices.js";
@@ -38,7 +39,7 @@ function settingsOf(options: RunOptions): Omit<RunSettings, "onNotice"> {
   if (allowSocket.length > 0 && !hideSockets)
     throw new UsageError("--allow-socket needs --hide-sockets, without which every socket is open.");
   if (allowSocket.includes("")) throw new UsageError("--allow-socket takes the path of a socket or a folder.");
-  return { isolate, capture, published: publish, hideSockets, allowedSockets: allowSocket, reportOnly };
+  return { isolate, capture, published: publish, hideSockets, allowedSockets: allowSocket.map(realPathOf), reportOnly };
 }
 
 /** Whether the records were written. If not, a command that succeeded must not read as a run that did. */

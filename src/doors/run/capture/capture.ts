@@ -20,6 +20,7 @@ import { LocalhostPorts } from "./localhost-ports.js";
 import { Names } from "./names.js";
 
 const DNS_PORT = 53;
+const KEEP_ALIVE_MS = 60_000;
 
 /** A server inside that listens on one of these wins over the machine's, whichever of them the client tries first. */
 const OTHER_LOCALHOST: Readonly<Record<string, string>> = { "127.0.0.1": "::1", "::1": "127.0.0.1" };
@@ -123,6 +124,8 @@ export class Capture {
       return reset(client);
     }
     if (client.destroyed) return void destination.destroy();
+    // The command's own keep-alive probes end here, and a router forgets a database connection that is silent for long.
+    destination.setKeepAlive(true, KEEP_ALIVE_MS);
     const allowsName = (name: string): boolean => !gate.admitServerName(route, name, "run", this.#admit);
     splice(client, destination, DEFAULT_LIMITS, gate.policy.hasNameRules ? allowsName : undefined);
   }

@@ -1,8 +1,8 @@
 // The command's resolver applies the search domains by itself, so one lookup of `db` reaches us as several queries:
 // `db.corp.example`, then `db`. This tells the user of the refusal that ended the lookup, and not of those on the way.
-import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { LRUCache } from "lru-cache";
+import { readText } from "../files.js";
 
 /** How far apart the queries of one lookup are taken to be. */
 const LOOKUP_MS = 1000;
@@ -16,12 +16,7 @@ export interface SearchSettings {
 
 /** As resolv.conf(5) describes. */
 export function readSearchSettings(): SearchSettings {
-  let text = "";
-  try {
-    text = readFileSync("/etc/resolv.conf", "utf8");
-  } catch {
-    // The defaults apply.
-  }
+  const text = readText("/etc/resolv.conf");
   const written = [...text.matchAll(/^(?:search|domain)[ \t]+([^#;\n]*)/gm)].at(-1)?.[1];
   const list = process.env.LOCALDOMAIN ?? written ?? hostname().replace(/^[^.]*\.?/, "");
   const ndots = [...`${text.match(/^options.*/gm)} ${process.env.RES_OPTIONS}`.matchAll(/ndots:(\d+)/g)].at(-1)?.[1];

@@ -18,23 +18,21 @@ const isProxySetting = (name: string): boolean => PROXY_SETTINGS.some((pattern) 
 /** The `user:password@host` of a proxy URL. */
 const loginOf = (url: string): string[] => /[^/]+@[^/:@]+/.exec(url.trim()) ?? [];
 
-/** With capture, a server inside is reached directly, and so is the machine's localhost where a rule allows that. */
-const LOCALHOST = "localhost,.localhost,127.0.0.1,0.0.0.0,::1";
-
 export interface Captured {
+  /** Hosts that need no proxy, so that traffic to a server inside does not pass through samehost. */
+  readonly direct: readonly string[];
   /** Set if our DNS may make addresses up. */
   readonly madeUpRange: string | undefined;
 }
 
 /** A samehost inside would ask the proxy for an address, which no name rule matches. Its direct connections have names. */
-function forCapture({ madeUpRange }: Captured, inherited: Environment): Record<string, string> {
-  const ranges = [inherited[SETTINGS.fakeIpRanges.variable], madeUpRange].filter(Boolean).join(",");
+function forCapture({ direct, madeUpRange }: Captured, inherited: Environment): Record<string, string> {
+  const { upstreamProxy, fakeIpRanges } = SETTINGS;
+  const ranges = [inherited[fakeIpRanges.variable], madeUpRange].filter(Boolean).join(",");
   return {
-    no_proxy: LOCALHOST,
-    NO_PROXY: LOCALHOST,
-    npm_config_noproxy: LOCALHOST,
-    [SETTINGS.upstreamProxy.variable]: "none",
-    ...(madeUpRange && { [SETTINGS.fakeIpRanges.variable]: ranges }),
+    ...Object.fromEntries(["no_proxy", "NO_PROXY", "npm_config_noproxy"].map((name) => [name, direct.join(",")])),
+    [upstreamProxy.variable]: "none",
+    ...(madeUpRange && { [fakeIpRanges.variable]: ranges }),
   };
 }
 

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readText } from "../files.js";
 
 /** The command cannot be confined here, and has not been started. */
 export class IsolationError extends Error {
@@ -30,13 +30,7 @@ const FORBIDDING_SETTINGS = {
   "kernel.apparmor_restrict_unprivileged_userns": "1",
 };
 
-function readSetting(name: string): string | undefined {
-  try {
-    return readFileSync(`/proc/sys/${name.replace(".", "/")}`, "utf8").trim();
-  } catch {
-    return undefined;
-  }
-}
+const readSetting = (name: string): string => readText(`/proc/sys/${name.replace(".", "/")}`).trim();
 
 /** The name and value of a kernel setting that forbids the namespaces, if there is one. */
 export const forbiddingSetting = (): [string, string] | undefined =>

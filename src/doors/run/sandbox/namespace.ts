@@ -26,6 +26,11 @@ export function utilLinux(name: string): string {
   throw notInstalled(`The program ${name} was not found.`, name === "mount" ? "mount" : "util-linux");
 }
 
+/** Shows the command `source` in place of the file at `path`. */
+export async function mountOver({ admin }: Namespace, path: string, source: string): Promise<void> {
+  await admin.run([utilLinux("mount"), "--no-mtab", "--bind", source, path]);
+}
+
 /** nsenter's options, each with the file under /proc/PID that it is given. Entering mounts resets the working folder. */
 const NETWORK = { user: "ns/user", net: "ns/net" };
 const NETWORK_AND_MOUNTS = { ...NETWORK, mount: "ns/mnt", wd: "cwd" };

@@ -2,8 +2,8 @@
 // hands a connection to a "transparent" listener, whose accepted socket has the address and port that were asked for.
 // None of this is a boundary: whoever changes it only loses the network, since the namespace has no other interface.
 import { type StdioOptions, spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
 import type { Server } from "node:net";
+import { readText } from "../files.js";
 import { type CommandLine, findSystemProgram, firstAvailable } from "../programs.js";
 import type { AdminShell } from "./admin-shell.js";
 import { CaptureError } from "./isolation-error.js";
@@ -86,13 +86,7 @@ export function findCapturePrograms(): CapturePrograms | string[] {
   );
 }
 
-function hasIpv6(pid: number): boolean {
-  try {
-    return readFileSync(`/proc/${pid}/net/if_inet6`, "latin1") !== "";
-  } catch {
-    return false;
-  }
-}
+const hasIpv6 = (pid: number): boolean => readText(`/proc/${pid}/net/if_inet6`) !== "";
 
 export class Routing {
   /** The loopback addresses that the namespace has. */

@@ -7,11 +7,13 @@ import { Keeper, type Listeners } from "./keeper.js";
 import { endLeftovers } from "./leftovers.js";
 import { createNamespace } from "./namespace.js";
 import { findCapturePrograms, Routing } from "./routing.js";
+import { includedSshConfigs, showOwnCopies } from "./ssh-config.js";
 import { systemResolver } from "./unix-sockets.js";
 
 export interface SandboxOptions {
   readonly capture: boolean;
   readonly hideSockets: boolean;
+  /** Real paths, of sockets or folders. */
   readonly allowedSockets: readonly string[];
   /** Told if a socket that appeared later could not be hidden. */
   readonly onFailure: (error: Error) => void;
@@ -44,12 +46,14 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const hidesDaemons = hideSockets || (capture && fallsBackOnDns);
   const hidden = daemons.filter(({ socket }) => hidesDaemons && !isAmong(allowedSockets, socket));
   const otherResolvers = daemons.filter((daemon) => !hidden.includes(daemon)).map(({ name }) => name);
+  const sshConfigs = capture ? includedSshConfigs() : [];
+  const captureNeedsMounts = hidden.length + sshConfigs.length > 0;
   // Mounts that serve capture alone must not cost the user a run that works without it.
   const asCaptureError = (error: Error): never => {
-    throw hideSockets || hidden.length === 0 ? error : new CaptureError(error.message);
+    throw hideSockets || !captureNeedsMounts ? error : new CaptureError(error.message);
   };
 
-  const namespace = await createNamespace(hideSockets || hidden.length > 0).catch(asCaptureError);
+  const namespace = await createNamespace(hideSockets || captureNeedsMounts).catch(asCaptureError);
   const enter = (command: CommandLine) => namespace.enter(hideSockets ? withoutMountPowers(command) : command);
   let keeper: Keeper | undefined;
   let stopHiding: (() => void) | undefined;
@@ -70,6 +74,8 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
         namespace,
         hidden.map(({ socket }) => socket),
       ).catch(asCaptureError),
+      // Without the copies only ssh fails, and it says why.
+      showOwnCopies(namespace, sshConfigs).catch(() => {}),
     ]);
     if (hideSockets) stopHiding = await hideAll(namespace, allowedSockets, onFailure);
     return { listeners, routing, otherResolvers, enter, connect: keeper.connect.bind(keeper), close };

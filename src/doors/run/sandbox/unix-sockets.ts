@@ -1,19 +1,13 @@
 // Finds the machine's Unix sockets. They live in the file system, so a network namespace does not keep them out.
-import { accessSync, constants, type Dirent, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { accessSync, constants, type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { orElse, readText } from "../files.js";
 
 const RUN_DEPTH = 4;
 
-function orElse<T>(read: () => T, fallback: T): T {
-  try {
-    return read();
-  } catch {
-    return fallback;
-  }
-}
-
-export const readText = (path: string): string => orElse(() => readFileSync(path, "utf8"), "");
+/** A path need not exist yet. */
+export const realPathOf = (path: string): string => orElse(() => realpathSync(path), resolve(path));
 
 /** The real paths of those that are sockets, each once. */
 export function socketsAmong(paths: readonly string[]): string[] {
@@ -59,7 +53,7 @@ export function systemResolver(): SystemResolver {
  */
 export function boundSockets(): Map<string, string> {
   // Listening and datagram sockets. A stream socket in state 03 is only one connection to a listener.
-  const rows = readText("/proc/net/unix").matchAll(/^\S+ \S+ \S+ \S+ (?:0002 \S+|\S+ 01) +(\d+) (\/.*)$/gm);
+  const rows = readText("/proc/net/unix").matchAll(/^\S+ \S+ \S+ \S+ (?:0002 \S+|\S+ 01) +(\d+) ([^@\n].*)$/gm);
   return new Map([...rows].map(([, inode = "", path = ""]) => [inode, path]));
 }
 
@@ -69,6 +63,17 @@ function socketsUnder(folder: string, depth: number): string[] {
     if (entry.isSocket()) return [path];
     return entry.isDirectory() && depth > 1 && path !== "/run/media" ? socketsUnder(path, depth - 1) : [];
   });
+}
+
+/**
+ * Where sockets that were bound under these paths may lie now. A relative path counts from its process's folder, and a
+ * program may link its socket to another name beside it, as ssh does with its control socket.
+ */
+export function placesOf(bound: readonly string[]): string[] {
+  const folderOf = (pid: string): string[] => orElse(() => [realpathSync(`/proc/${pid}/cwd`)], []);
+  const workingFolders = bound.every(isAbsolute) ? ["/"] : readdirSync("/proc").filter(Number).flatMap(folderOf);
+  const paths = [...new Set(workingFolders)].flatMap((folder) => bound.map((path) => resolve(folder, path)));
+  return [...paths, ...[...new Set(paths.map(dirname))].flatMap((folder) => socketsUnder(folder, 1))];
 }
 
 /** Where sockets lie that were bound in other namespaces, as when the host's docker.sock is mounted into a container. */

@@ -1,0 +1,284 @@
+// Real clients, unchanged, against real servers. Each is told only where its server is and whom to trust.
+import { chownSync, readFileSync } from "node:fs";
+import { createServer as createHttpServer } from "node:http";
+import { createSecureServer } from "node:http2";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test, vi } from "vitest";
+import { findChromium } from "../../../src/doors/browser/executable.js";
+import { available } from "../../support/programs.js";
+import { certificate } from "../../support/servers.js";
+import { AS_ORDINARY, canChangeUser, ORDINARY, sh } from "./support.js";
+import { ALLOWED, canCapture, FORBIDDEN, PATH, useWorld } from "./world.js";
+
+const MARK = "reached";
+const PORTS = { http: 8080, https: 8443, ssh: 2222, postgres: 5432, redis: 6379 };
+const POSTGRES = "$(ls -d /usr/lib/postgresql/*/bin | tail -1)";
+const PYTHON = "/usr/bin/python3";
+
+const NEEDS = `for name in curl wget git ssh sshd npm go javac dig psql redis-cli redis-server; do command -v $name || exit; done
+  test -x ${POSTGRES}/postgres && ${PYTHON} -c "import aiohttp, httpx, pip, requests, urllib3"`;
+const canRun =
+  canCapture &&
+  canChangeUser &&
+  available("Chromium", findChromium() ?? "chromium") &&
+  available("the clients and servers that .ci/run installs", "sh", ["-c", `PATH="$PATH:/usr/sbin"; ${NEEDS}`]);
+
+const GO = `package main
+import ("io"; "net/http"; "os")
+func main() { response, err := http.Get(os.Args[1]); if err != nil { os.Exit(1) }; io.Copy(os.Stdout, response.Body) }`;
+
+const JAVA = `public class Get { public static void main(String[] args) throws Exception {
+  new java.net.URL(args[0]).openStream().transferTo(System.out); } }`;
+
+const AIOHTTP = `import aiohttp, asyncio
+async def main():
+  async with aiohttp.ClientSession() as session: print(await (await session.get(url)).text())
+asyncio.run(main())`;
+
+const HTTP2 = `const session = require("http2").connect(process.argv[1]);
+session.request().on("end", () => session.close()).pipe(process.stdout);`;
+
+/** Calls the fetch tool as a host does, which passes on next to none of its environment. */
+const MCP_HOST = `const [url, ...server] = process.argv.slice(1);
+const child = require("child_process").spawn(server[0], server.slice(1), { env: {}, stdio: ["pipe", "pipe", "inherit"] });
+const send = (message) => child.stdin.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\\n");
+send({ id: 1, method: "initialize", params: { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "test", version: "1" } } });
+require("readline").createInterface({ input: child.stdout }).on("line", (line) => {
+  if (JSON.parse(line).id === 2) { console.log(line); child.stdin.end(); return; }
+  send({ method: "notifications/initialized" });
+  send({ id: 2, method: "tools/call", params: { name: "fetch", arguments: { url, raw: true } } });
+});`;
+
+const CHROMIUM_FLAGS = `--headless --no-sandbox --disable-gpu --no-first-run --disable-background-networking
+  --disable-component-update --disable-sync --user-data-dir=chromium --dump-dom`.split(/\s+/);
+
+const http = (host) => `http://${host}:${PORTS.http}/`;
+const https = (host) => `https://${host}:${PORTS.https}/`;
+const inPython = (script) => (host) => [PYTHON, "-c", `import sys; url = sys.argv[1]\n${script}`, https(host)];
+const clone = (url) => sh('rm -rf clone; git clone --quiet "$1" clone && cat clone/file', url);
+
+describe.skipIf(!canRun)("real clients", () => {
+  const world = useWorld();
+  const forbidden = [];
+  const connections = () => forbidden.reduce((sum, site) => sum + site.connections, 0);
+  const inFolder = (name) => join(world.folder, name);
+  // The samehost inside allows all, so that a refusal is the outer one's.
+  const samehost = (command, ...args) => [...world.cli, command, "--allow-all-private", ...args];
+  const saysIfOk = (command) => sh(`"$@" && echo ${MARK}`, ...command);
+
+  /** Each gives the command that reaches a host and prints the mark. */
+  const CONNECTING = {
+    curl: (host) => ["curl", "--silent", https(host)],
+    wget: (host) => ["wget", "--quiet", "--tries=1", `--ca-certificate=${world.certificate}`, "-O-", https(host)],
+    "git over https": (host) => clone(`${https(host)}repository/.git`),
+    "git over ssh": (host) => clone(`ssh://tester@${host}:${PORTS.ssh}${inFolder("repository")}`),
+    npm: (host) => [
+      "npm",
+      "view",
+      "thing",
+      "description",
+      `--registry=${https(host)}`,
+      "--fetch-retries=0",
+      "--prefer-online",
+      "--no-update-notifier",
+    ],
+    pip: (host) => [
+      PYTHON,
+      "-m",
+      "pip",
+      "index",
+      "versions",
+      MARK,
+      "--retries=0",
+      "--no-cache-dir",
+      `--index-url=${https(host)}simple`,
+    ],
+    urllib: inPython("import urllib.request; print(urllib.request.urlopen(url).read())"),
+    requests: inPython("import requests; print(requests.get(url).text)"),
+    urllib3: inPython(
+      "import os, urllib3; print(urllib3.PoolManager(ca_certs=os.environ['SSL_CERT_FILE']).request('GET', url).data)",
+    ),
+    httpx: inPython("import httpx; print(httpx.get(url).text)"),
+    aiohttp: inPython(AIOHTTP),
+    "Node's fetch": (host) => [
+      process.execPath,
+      "-e",
+      "fetch(process.argv[1]).then((r) => r.text()).then(console.log)",
+      https(host),
+    ],
+    "Node's http2": (host) => [process.execPath, "-e", HTTP2, https(host)],
+    "Go with its own resolver": (host) => [inFolder("get"), https(host)],
+    Java: (host) => ["java", "-cp", world.folder, "Get", http(host)],
+    psql: (host) => ["psql", "-h", host, "-U", "tester", "-Atc", `select '${MARK}'`, "postgres"],
+    "redis-cli": (host) => ["redis-cli", "-h", host, "echo", MARK],
+    Chromium: (host) => [findChromium(), ...CHROMIUM_FLAGS, http(host)],
+    "samehost fetch": (host) => samehost("fetch", "--raw", https(host)),
+    "samehost mcp": (host) => [process.execPath, "-e", MCP_HOST, http(host), ...samehost("mcp")],
+  };
+
+  /** These only look the name up. */
+  const RESOLVING = {
+    dig: (host) => saysIfOk(sh('dig +short "$1" | grep -F 192.0.2.', host)),
+    getaddrinfo: (host) => saysIfOk(["getent", "ahosts", host]),
+    "samehost check": (host) => saysIfOk(samehost("check", https(host))),
+    "samehost hook": (host) => {
+      const call = JSON.stringify({
+        hook_event_name: "PreToolUse",
+        tool_name: "WebFetch",
+        tool_input: { url: https(host) },
+      });
+      return saysIfOk(sh('call=$1; shift; echo "$call" | "$@"', call, ...samehost("hook")));
+    },
+  };
+
+  function answer({ url }, response) {
+    const html = (body) => response.writeHead(200, { "content-type": "text/html" }).end(body);
+    const thing = { name: "thing", version: "1.0.0", description: MARK };
+    if (url.startsWith("/simple/")) return html(`<a href="${MARK}-1.0.tar.gz">${MARK}-1.0.tar.gz</a>`);
+    if (url === "/thing")
+      return response.end(JSON.stringify({ ...thing, "dist-tags": { latest: "1.0.0" }, versions: { "1.0.0": thing } }));
+    if (url === "/") return html(MARK);
+    try {
+      response.end(readFileSync(inFolder(url.split("?")[0])));
+    } catch {
+      response.writeHead(404).end();
+    }
+  }
+
+  beforeAll(async () => {
+    world.write("get.go", GO);
+    world.write("Get.java", JAVA);
+    world.write("repository/file", MARK);
+    chownSync(inFolder("repository"), ORDINARY.uid, ORDINARY.gid);
+    const built = await world.exec(
+      sh(
+        "CGO_ENABLED=0 go build -o get get.go && javac Get.java && mkdir /run/sshd && ssh-keygen -q -N '' -t ed25519 -f host_key",
+      ),
+      {
+        env: { PATH: `${PATH}:${process.env.PATH}`, GOCACHE: join(process.env.HOME, ".cache/go-build") },
+      },
+    );
+    expect(built).toMatchObject({ status: 0 });
+    const prepare = `set -e; ssh-keygen -q -N '' -t ed25519 -f key; ${POSTGRES}/initdb --no-sync --auth=trust data
+      echo 'host all all all trust' > data/pg_hba.conf; cd repository; git init -q; git add file
+      git -c user.name=test -c user.email=test@allowed.test commit -qm 'Add a file'; git update-server-info`;
+    expect(await world.exec(sh(prepare), { isOrdinary: true })).toMatchObject({ status: 0 });
+
+    const sshd = [
+      `HostKey=${inFolder("host_key")}`,
+      `AuthorizedKeysFile=${inFolder("key.pub")}`,
+      "StrictModes=no",
+      `ListenAddress=${ALLOWED.v4}:${PORTS.ssh}`,
+    ];
+    const [asRoot, asUser] = [{ isLasting: true }, { isLasting: true, isOrdinary: true }];
+    const servers = [
+      [
+        world.start(["/usr/sbin/sshd", "-De", "-f/dev/null", ...sshd.map((option) => `-o${option}`)], asRoot),
+        "Server listening",
+      ],
+      [
+        world.start(sh(`exec ${POSTGRES}/postgres -D data -k '' -h ${ALLOWED.v4},127.0.0.1`), asUser),
+        "ready to accept",
+      ],
+      [
+        world.start(["redis-server", "--bind", ALLOWED.v4, "--protected-mode", "no", "--save", ""], asUser),
+        "Ready to accept",
+      ],
+    ];
+    for (const [job, words] of servers)
+      await vi.waitFor(() => expect(job.stdout + job.stderr).toContain(words), 60_000);
+    await world.serve(createHttpServer(answer), ALLOWED.v4, PORTS.http, true);
+    await world.serve(
+      createSecureServer({ ...certificate(), allowHTTP1: true }, answer),
+      ALLOWED.v4,
+      PORTS.https,
+      true,
+    );
+    for (const port of Object.values(PORTS)) {
+      forbidden.push(
+        await world.serve(
+          createServer((socket) => socket.destroy()),
+          FORBIDDEN.v4,
+          port,
+          true,
+        ),
+      );
+    }
+  }, 180_000);
+
+  /** What a client needs to know its server, none of which concerns the way there. */
+  function trust() {
+    const names = [
+      "SSL_CERT_FILE",
+      "CURL_CA_BUNDLE",
+      "REQUESTS_CA_BUNDLE",
+      "GIT_SSL_CAINFO",
+      "NODE_EXTRA_CA_CERTS",
+      "npm_config_cafile",
+    ];
+    const ssh = `ssh -i ${inFolder("key")} -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null`;
+    return [...names.map((name) => `${name}=${world.certificate}`), `GIT_SSH_COMMAND=${ssh}`, `PATH=${PATH}`];
+  }
+
+  function run(flags, command, { isOrdinary = false, isEmpty = true } = {}) {
+    const inHome = sh('mkdir -p "home-$(id -u)" && cd "home-$(id -u)" && HOME=$PWD exec "$@"', ...command);
+    return world.run(flags, ["env", ...(isEmpty ? ["-i"] : []), ...trust(), ...inHome], { isOrdinary });
+  }
+
+  const POLICY = "--only exact:allowed.test --allow-private exact:allowed.test";
+  const CASES = [
+    ["root, with the proxy variables", { isEmpty: false }],
+    ["root, with an empty environment", {}],
+    ["an ordinary user, with the proxy variables", { isOrdinary: true, isEmpty: false }],
+    ["an ordinary user, with an empty environment", { isOrdinary: true }],
+  ];
+  const quoted = (command) => command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
+  const oneThenOther = (first, second) => sh(`${quoted(first)}; echo SECOND; ${quoted(second)}; true`);
+
+  describe.each([...Object.keys(CONNECTING), ...Object.keys(RESOLVING)])("%s", { timeout: 120_000 }, (name) => {
+    const command = CONNECTING[name] ?? RESOLVING[name];
+    const refused = name in CONNECTING ? FORBIDDEN.v4 : "forbidden.test";
+
+    test.each(CASES)("as %s, reaches the allowed server alone", async (_, options) => {
+      const before = connections();
+      // Chromium's own lookups of its maker's hosts would use up the notices.
+      const log = `${name}-${Object.entries(options)}`.replace(/\W/g, "-");
+      const flags = `${POLICY} --quiet --log ${log}`;
+      const { stdout, stderr } = await run(flags, oneThenOther(command("allowed.test"), command(refused)), options);
+      const [first, second] = stdout.split("SECOND");
+      expect(first, stderr).toContain(MARK);
+      expect(second).not.toMatch(new RegExp(`(?<!be )${MARK}`));
+      expect(readFileSync(inFolder(log), "utf8")).toContain(
+        `"outcome":"refused","code":"not-listed","host":"${refused}"`,
+      );
+      expect(connections()).toBe(before);
+    });
+
+    test("would reach the forbidden one if a rule allowed it", async () => {
+      const before = connections();
+      const { stdout } = await run("--allow-all-private", command(refused));
+      if (name in CONNECTING) expect(connections()).toBeGreaterThan(before);
+      else expect(stdout).toContain(MARK);
+    });
+  });
+
+  test("ssh accepts root's included config files, which seem to be nobody's to an ordinary user inside", async () => {
+    world.write("ssh/ssh_config", "Include /etc/ssh/parts/*.conf\n");
+    world.write("ssh/parts/first.conf", "Include second\n");
+    world.write("ssh/second", "Port 2022\n");
+    const portUnder = (flags) => {
+      const command = [...AS_ORDINARY, ...world.runLine(flags, sh("ssh -G allowed.test | grep '^port '"))];
+      return world.exec(["unshare", "--mount", ...sh('mount --bind ssh /etc/ssh && exec "$@"', ...command)]);
+    };
+    expect((await portUnder("")).stdout).toBe("port 2022\n");
+    expect((await portUnder("--no-capture")).stderr).toContain("Bad owner or permissions");
+  });
+
+  test("psql reaches the machine's localhost under a rule for its port", async () => {
+    const result = await run(`--allow-private localhost:${PORTS.postgres}`, CONNECTING.psql("127.0.0.1"), {
+      isOrdinary: true,
+    });
+    expect(result).toMatchObject({ stdout: `${MARK}\n`, stderr: "" });
+  });
+});
