@@ -33,6 +33,7 @@ test("the linter holds the layering", async () => {
     "doors/proxy/a.ts": 'export { lookup } from "node:dns/promises";',
     "doors/proxy/b.ts": 'export { lookup } from "dns";',
     "doors/proxy/c.ts": 'export const net = await import("node:net");',
+    "doors/proxy/d.ts": 'export const net = process.getBuiltinModule("node:net");',
     "tools/reader/a.ts": 'export const page = fetch("");',
     "tools/mcp/a.ts": 'export { fetch } from "undici";',
     "tools/hook/a.ts": 'export { EXIT } from "../../cli/output/exit.js";',
@@ -84,6 +85,7 @@ test("a skipped check does not compile", async () => {
     "dial(gate, admitted)",
     "gate.admitEndpoint(target, 'run', { resolved: { ...admitted, addresses: [] } })",
     "route.addresses = []",
+    "new (loadUndici().Client)('')",
   ];
   const whole = [
     "judgeName(gate.policy, target, false)",

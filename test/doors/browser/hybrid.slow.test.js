@@ -179,6 +179,16 @@ describe.skipIf(!hasChromium)("with a remote Chromium", () => {
         }
       });
 
+      test("no remote page is given if Playwright's private request method is gone", async ({ onTestFinished }) => {
+        const { hybrid } = setUp(launcher, onTestFinished);
+        const { page } = await hybrid.open(publicUrl());
+        const [own, shared] = [page.request, Object.getPrototypeOf(page.request)];
+        const { _innerFetch } = shared;
+        onTestFinished(() => void Object.assign(shared, { _innerFetch }));
+        for (const owner of [own, shared]) delete owner._innerFetch;
+        await expect(hybrid.open(publicUrl())).rejects.toThrow("_innerFetch");
+      });
+
       test("a remote page's route.fetch is off too", async ({ onTestFinished }) => {
         const listener = await startSite(undefined, { host: FORBIDDEN });
         onTestFinished(listener.close);
