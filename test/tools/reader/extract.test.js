@@ -42,6 +42,13 @@ describe("an article", () => {
     ["a table's caption", "<figure><table><tr><th>a<th>b<tr><td>1<td>2</table><figcaption>KEEP</figcaption></figure>"],
   ])("keeps %s", (_, inside) => expect(marks(convert(story(inside)))).toEqual(["KEEP1", "KEEP2", "KEEP", "KEEP3"]));
 
+  test("loses its signed comments only if it is dated, as a story is", () => {
+    const page = story("", `<div class="comments"><a href="/u">Ann</a>${prose("KEEP4", 1)}</div>`);
+    expect(marks(convert(page))).toContain("KEEP4");
+    const date = '<meta property="article:published_time" content="2025-05-01">';
+    expect(marks(convert(date + page))).toEqual(["KEEP1", "KEEP2", "KEEP3"]);
+  });
+
   test("keeps each of its parts, however short", () => {
     const parts = `<div class="part">${prose("KEEP1", 30)}</div><div class="ad">DROP</div><div class="part">${prose("KEEP2", 1)}</div>`;
     expect(marks(convert(`${ARTICLE}<div>${parts}</div>`))).toEqual(["KEEP1", "KEEP2"]);
@@ -103,6 +110,14 @@ test.each([
     "two forms of one example",
     '<pre><input type="checkbox"><code class="language-js mjs">import a</code><code class="language-js cjs">require(a)</code><button>copy</button></pre>',
     "```js\nimport a\n```\n\n```js\nrequire(a)\n```",
+  ],
+  ["a code span with a link and a line break", 'Use <code><a href="/a">Vec</a><br>&lt;T&gt;</code>', "Use `Vec <T>`"],
+  ["a paragraph that is all code", "<p><code>make<br>&nbsp; make test</code></p>", "```\nmake\n  make test\n```"],
+  ["text that spells an entity", "Write &amp;gt; at R&amp;D", "Write \\&gt; at R&D"],
+  [
+    "a diagram's labels, and not a logo's",
+    "<svg><text>A</text></svg><svg><g><text>DROP</text><text>TABLE</text></g><text>name</text></svg>",
+    "(Diagram: DROP TABLE name)",
   ],
   [
     "code with an element for each line",

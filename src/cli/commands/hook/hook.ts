@@ -69,7 +69,8 @@ async function judgeInput(args: readonly string[], input: Promise<string>): Prom
   const checkpoint = (): void => {
     if ((process.uptime() - started) * 1000 > deadlineMs) throw late();
   };
-  const gate = loadGate(flags);
+  // On a pass the hook says nothing, since some agents read what it prints.
+  const gate = loadGate(flags, { onWarning() {} });
   return new Promise((resolve, reject) => {
     setTimeout(() => reject(late()), deadlineMs);
     input

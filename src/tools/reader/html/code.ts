@@ -1,4 +1,4 @@
-import { attribute, childrenOf, type Element, isElement, named, nameOf } from "./dom.js";
+import { attribute, childrenOf, type Element, isElement, named, nameOf, oneLine } from "./dom.js";
 
 const LANGUAGE_CLASS = /(?:^|\s)(?:language-|lang-|highlight-(?:source-|text-)?|brush: ?|sourceCode )([\w+#-]+)/;
 const NO_LANGUAGE = /^(?:default|none|plain|plaintext|text)$/;
@@ -53,10 +53,21 @@ export function flattenCode(pre: Element): void {
   pre.remove();
 }
 
+/** Some pages write a block of code as a paragraph of nothing else, with `<br>` between its lines. */
+function isCodeBlock(code: Element): boolean {
+  const block = code.parentNode;
+  if (!block || !/^(?:p|div|blockquote)$/.test(nameOf(block)) || block.firstElementChild !== code) return false;
+  return named(code, "br", ...LINE_BLOCKS).length > 0 && oneLine(block.textContent) === oneLine(code.textContent);
+}
+
 /** Markdown's marks mean nothing inside a code span. A link that is all of it goes around it instead. */
 export function flattenCodeSpan(code: Element): void {
-  if (!code.firstElementChild || named(code, "pre", "br", ...LINE_BLOCKS).length > 0) return;
-  const text = code.textContent;
+  if (!code.firstElementChild || named(code, "pre").length > 0) return;
+  if (isCodeBlock(code)) {
+    flattenCode(code);
+    return;
+  }
+  const text = addText(code, []).join("");
   const link = named(code, "a").find(({ textContent }) => textContent === text);
   // Children that domino drops in bulk keep their old siblings, which corrupts the tree if one is put back.
   link?.remove();

@@ -10,7 +10,7 @@ const block = (content: string): string => `\n\n${content}\n\n`;
 /** Escapes less than turndown does: `snake_case`, `2 * 3` and `a[0]` mean nothing to Markdown, and get copied. */
 function escapeText(text: string): string {
   return text
-    .replace(/\\(?![\p{L}\p{N} ])|`|(?<! )\*|\*(?! )|\](?=[(:])|<(?=[a-z/!?])/giu, "\\$&")
+    .replace(/\\(?![\p{L}\p{N} ])|`|(?<! )\*|\*(?! )|\](?=[(:])|<(?=[a-z/!?])|&(?=#?[a-z0-9]{1,32};)/giu, "\\$&")
     .replace(/(?<![\p{L}\p{N}_])_+(?=[^\s_])/gu, (run) => "\\_".repeat(run.length))
     .replace(/^(?:[-+](?= |-|$)|#{1,6}(?= )|>|=(?==)|~~~)/, "\\$&")
     .replace(/^(\d{1,9})([.)] )/, "$1\\$2");

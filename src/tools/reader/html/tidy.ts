@@ -27,6 +27,8 @@ const HIDING_STYLE = /(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)/
 const DECORATION_CLASS = /(?:^|\s)(?:linenos?|lnt?|gutter|line-numbers-rows|mw-editsection|headerlink)(?:\s|$)/;
 const LINK_SCHEMES = ["http:", "https:", "mailto:", "tel:", "ftp:"];
 const NEARLY_EMPTY = 200;
+/** A logo or a badge has fewer. */
+const FEWEST_LABELS = 3;
 
 function isHidden(element: Element): boolean {
   return (
@@ -137,6 +139,17 @@ function nameIcons(body: Element): void {
   }
 }
 
+/** A drawing cannot be shown, but its labels say much of what a syntax diagram or a flow chart does. */
+function describeDiagrams(body: Element): void {
+  for (const drawing of named(body, "svg").reverse()) {
+    const labels = named(drawing, "text", "foreignobject").map(({ textContent }) => oneLine(textContent));
+    if (labels.length < FEWEST_LABELS || isHidden(drawing)) continue;
+    const description = body.ownerDocument.createElement("p");
+    description.textContent = `(Diagram: ${labels.join(" ")})`;
+    drawing.replaceWith(description);
+  }
+}
+
 /** nginx and Apache list a folder in a `<pre>`. As code it would lose its links, whose text is cut short. */
 function unwrapFolderListing(pre: Element): void {
   const { ownerDocument } = pre;
@@ -157,6 +170,7 @@ export function tidy(document: Document, url: string): void {
   const fallbacks = named(body, "noscript");
   showHiddenPage(body);
   nameIcons(body);
+  describeDiagrams(body);
   replaceFormulas(body);
   removeUnread(body);
   // A page that scripts would fill may have its text in <noscript>.

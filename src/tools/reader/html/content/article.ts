@@ -11,7 +11,8 @@ import {
   removeAll,
 } from "../dom.js";
 import { coreOf } from "./core.js";
-import { isMadeOfEntries } from "./entries.js";
+import { hasReplies, isMadeOfEntries } from "./entries.js";
+import type { Genre } from "./genre.js";
 import { isByline, isComments, isReference, isTechnical } from "./labels.js";
 import { prune } from "./prune.js";
 import { measure, type SizeOf } from "./sizes.js";
@@ -65,11 +66,13 @@ function leavesCodeOut(body: Element, core: Element): boolean {
 }
 
 /** Undefined, with the page untouched, if it turns out to be no article. */
-export function articleIn(body: Element, headline: Element | undefined, isDeclared: boolean): Element | undefined {
+export function articleIn(body: Element, headline: Element | undefined, { kind, isStory }: Genre): Element | undefined {
   const sizeOf = measure(body);
   const core = coreOf(body, headline, sizeOf);
-  if (sizeOf(core).prose < SHORTEST_ARTICLE || !(isDeclared || looksLikeArticle(body, core, sizeOf))) return undefined;
-  if (isMadeOfEntries(core, sizeOf) || (core !== body && leavesCodeOut(body, core))) return undefined;
+  if (sizeOf(core).prose < SHORTEST_ARTICLE || !(kind === "article" || looksLikeArticle(body, core, sizeOf)))
+    return undefined;
+  if (isMadeOfEntries(core, sizeOf) || hasReplies(body, sizeOf, isStory)) return undefined;
+  if (core !== body && leavesCodeOut(body, core)) return undefined;
 
   if (headline) {
     const start = core.firstChild;

@@ -5,6 +5,6 @@ import { articleIn } from "./article.js";
 import { withoutFrame } from "./frame.js";
 import type { Genre } from "./genre.js";
 
-export function mainContent(body: Element, headline: Element | undefined, { kind }: Genre): Element {
-  return (kind === "other" ? undefined : articleIn(body, headline, kind === "article")) ?? withoutFrame(body);
+export function mainContent(body: Element, headline: Element | undefined, genre: Genre): Element {
+  return (genre.kind === "other" ? undefined : articleIn(body, headline, genre)) ?? withoutFrame(body);
 }

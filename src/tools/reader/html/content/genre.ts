@@ -4,6 +4,8 @@ import { attribute, type Element, nameOf, oneLine } from "../dom.js";
 export interface Genre {
   /** `article` is a news story or a blog post. `other` is a discussion or a manual, even if it says "article" too. */
   readonly kind: "article" | "other" | "unknown";
+  /** Whether it says so by more than `og:type`, which many sites set to "article" on every page. */
+  readonly isStory: boolean;
   /** Its title for sharing, which is usually its headline. */
   readonly sharedTitle: string;
 }
@@ -34,14 +36,13 @@ export function genreOf(root: Element, url: string): Genre {
   }
 
   visit(root);
-  const saysArticle =
-    properties.get("og:type")?.toLowerCase() === "article" ||
-    properties.has("article:published_time") ||
-    bodies === 1 ||
-    types.some((type) => ARTICLE_TYPE.test(type));
+  const isStory =
+    properties.has("article:published_time") || bodies === 1 || types.some((type) => ARTICLE_TYPE.test(type));
+  const saysArticle = isStory || properties.get("og:type")?.toLowerCase() === "article";
   const saysOther = OTHER_PLACE.test(url) || types.some((type) => OTHER_TYPE.test(type));
   return {
     kind: saysOther ? "other" : saysArticle ? "article" : "unknown",
+    isStory,
     sharedTitle: oneLine(properties.get("og:title") ?? ""),
   };
 }

@@ -65,6 +65,8 @@ export const isArticleBody = labelled("", "(?:article|story|entry|post) ?(?:body
 
 export const isComments = labelled("", "comments?, commentlist, disqus");
 
+export const isReply = labelled("", "answers?, reply, replies");
+
 export const isCaption = labelled("figcaption", "\\w*caption\\w*, cutline");
 
 /** Who wrote it, and when. */

@@ -20,7 +20,7 @@ const LONGEST_APPEAL = 250;
 const MOST_CAPTIONS = 100;
 const TEXT_BLOCK = /^(?:p|[oud]l|blockquote|table|pre)$/;
 /** As in "Related: ..." or "Read more: ...". A URL that is written out is a source, and stays. */
-const POINTER = /^(?:related|read|see also|also|more|watch|don.t miss|recommended)[^.!?:]{0,20}:(?!.*\/\/)/i;
+const POINTER = /^(?:related|read|see (?:also|more)|also|more|watch|don.t miss|recommended)[^.!?:]{0,20}:(?!.*\/\/)/i;
 const APPEAL =
   /(?:^|[.?!] )(?:Subscribe (?:to|now|here)|Sign up (?:for|to|here)|Follow [^.]{1,40} on (?:Twitter|X|Facebook|Instagram)\b)/;
 
