@@ -87,6 +87,7 @@ function parseYaml(text: string): ConfigFile {
 export function readConfigFile(path: string): ConfigFile {
   return within(path, () => {
     const text = readTextFile(path, Number.POSITIVE_INFINITY).replace(/\r\n?/g, "\n");
+    if (/^\s*```/.test(text)) throw new ConfigError("starts with a Markdown fence. Remove the lines with ```.");
     const file = text.trim() === "" ? undefined : /\.json$/i.test(path) ? parseJson(text) : parseYaml(text);
     // It may be half written, and must not pass for the default policy.
     if (!file || file.value === null) throw new ConfigError("is empty. For the default policy, write {} in it.");

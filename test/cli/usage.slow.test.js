@@ -1,5 +1,7 @@
-import { expect, test } from "vitest";
+import { rmSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
 import { CLI, runProgram, samehost } from "../support/cli.js";
+import { withOwnNames } from "../support/own-names.js";
 import { available } from "../support/programs.js";
 
 test.each([
@@ -36,3 +38,24 @@ test.runIf(available("script", "script"))("check shows progress on a terminal wh
   const { stdout } = await runProgram("script", ["-qec", command, "/dev/null"], { env: { TERM: "xterm" } });
   expect(stdout).toContain("\x1b[K1 checked, 1 refused");
 });
+
+test.runIf(available("namespaces", "unshare", ["-Urmn", "true"]))(
+  "a hung lookup holds up no other reply of --jsonl",
+  async () => {
+    const withDns = `import { startDnsServer } from "${new URL("../support/dns-server.js", import.meta.url)}";
+    await startDnsServer({ "quick.test": "127.0.0.2" });`;
+    const node = [process.execPath, "--import", `data:text/javascript,${encodeURIComponent(withDns)}`];
+    const { folder, args } = withOwnNames({ hosts: "", dns: true }, ...node);
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const input = ["hung", "quick"].map((id) => JSON.stringify({ id, url: `http://${id}.test/` })).join("\n");
+    const { stdout } = await samehost(["check", "--jsonl"], {
+      through: ["unshare", ...args],
+      input,
+      env: { NODE_OPTIONS: "" },
+    });
+    expect(stdout.trim().split("\n").map(JSON.parse)).toMatchObject([
+      { id: "quick", code: "private-address" },
+      { id: "hung", code: "dns-timeout" },
+    ]);
+  },
+);

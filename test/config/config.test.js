@@ -104,6 +104,7 @@ test.each([
   ["p.yaml", "- deny", /must be an object/],
   ["p.yaml", "# nothing yet", /is empty/],
   ["p.json", "", /is empty/],
+  ["p.yaml", "```yaml\ndeny: []\n```", /Markdown fence/],
   ["p.json", '{"upstreamProxy": SECRET}', /not valid JSON/],
   ["p.json", '{\n"deny": [],\n}', /line 3: not valid JSON/],
   ["p.json", '{"deny": ["a.example"], "clients": {"deny": {}},\n"d\\u0065ny": []}', /line 2: "deny" is given twice/],

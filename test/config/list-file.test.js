@@ -87,6 +87,11 @@ test("an empty allow file refuses everything", () => {
   expect(codes(load({ "only-file": [tempFile("l", "# none yet\n")] }), "a.example")).toEqual(["not-listed"]);
 });
 
+test("an empty deny file gets a warning, unless it has a comment", () => {
+  expect(load({ "deny-file": [tempFile("l", "\n")] }).warnings).toEqual([expect.stringMatching(/l: is empty/)]);
+  expect(load({ "deny-file": [tempFile("l", "# none yet\n")] }).warnings).toEqual([]);
+});
+
 test("files add to the inline rules of their source, and a stronger source replaces both, except in deny", () => {
   const files = { "lists/a": "file.example", "lists/d": "d.example" };
   const config = project("p.yaml", "only: [inline.example]\nonlyFiles: [lists/a]\ndenyFiles: [lists/d]", files);
