@@ -8,7 +8,9 @@ import { UsageError } from "../../support/usage-error.js";
 import { DEFAULT_LIMITS } from "../proxy/limits.js";
 import { reset, splice } from "../proxy/relay/splice.js";
 import { readText } from "./files.js";
+import type { HostsFile } from "./hosts-file.js";
 import { asRelayEnd } from "./sandbox/keeper.js";
+import { LOCALHOST } from "./sandbox/routing.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 
 const BOTH_FAMILIES = ["127.0.0.1", "::1"];
@@ -18,14 +20,21 @@ export interface PublishedPort {
   readonly inner: number;
 }
 
-/** A connection to the server inside that a destination names, if it names loopback and there is one. */
-export function connectInside(
-  sandbox: Sandbox,
-  { host, ip, port }: Host & { port: number },
-): Promise<Socket | undefined> | undefined {
-  const isAnyLocalhost = ip === undefined ? isLocalhost(host) : BOTH_FAMILIES.includes(host) || inAny(UNSPECIFIED, ip);
-  if (isAnyLocalhost) return sandbox.connect(BOTH_FAMILIES, port);
-  return ip !== undefined && inAny(LOOPBACK, ip) ? sandbox.connect([host], port) : undefined;
+type ConnectInside = (destination: Host & { port: number }) => Promise<Socket | undefined> | undefined;
+
+/** For a destination on loopback or under the machine's own name, connects to the server inside if there is one. */
+export function insideConnector(sandbox: Sandbox, hosts: HostsFile): ConnectInside {
+  const local = [...new Set([...LOCALHOST, ...hosts.ownAddresses()])];
+  function addressesOf({ host, ip }: Host): readonly string[] {
+    if (ip === undefined)
+      return isLocalhost(host) ? BOTH_FAMILIES : local.filter((address) => hosts.namesOf(address).includes(host));
+    if (BOTH_FAMILIES.includes(host) || inAny(UNSPECIFIED, ip)) return BOTH_FAMILIES;
+    return inAny(LOOPBACK, ip) || local.includes(host) ? [host] : [];
+  }
+  return (destination) => {
+    const addresses = addressesOf(destination);
+    return addresses.length > 0 ? sandbox.connect(addresses, destination.port) : undefined;
+  };
 }
 
 async function relayInward(sandbox: Sandbox, client: Socket, port: number): Promise<void> {

@@ -39,11 +39,12 @@ export async function runGuarded(gate: Gate, command: CommandLine, settings: Run
   let loading: Promise<typeof import("./serve.js")> | undefined;
   const load = () => (loading ??= import("./serve.js"));
   const sandbox = settings.isolate ? await openBestSandbox({ ...settings, onWaiting: load }) : undefined;
+  const tidying = new AbortController();
   try {
     const network = await (await load()).serve(gate, sandbox, settings);
     try {
       const environment = environmentFor(network.proxyUrl, process.env, network.captured);
-      const ending = await supervise(launch, sandbox?.enter(command) ?? command, environment);
+      const ending = await supervise(launch, sandbox?.enter(command) ?? command, environment, tidying.signal);
       if (typeof ending === "number" && ending !== 0) await network.explainFailure();
       return ending;
     } finally {
@@ -51,5 +52,6 @@ export async function runGuarded(gate: Gate, command: CommandLine, settings: Run
     }
   } finally {
     await sandbox?.close();
+    tidying.abort();
   }
 }

@@ -6,7 +6,8 @@ import { openProxy } from "../proxy/open.js";
 import { MADE_UP_RANGE } from "./capture/address-book.js";
 import { Capture } from "./capture/capture.js";
 import type { Captured } from "./command/environment.js";
-import { connectInside, portsMissedOutside, publish } from "./localhost.js";
+import { HostsFile } from "./hosts-file.js";
+import { insideConnector, portsMissedOutside, publish } from "./localhost.js";
 import type { RunSettings } from "./run.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 
@@ -30,11 +31,12 @@ function capturedUnder({ allowPrivate, only, deny, proxyResolves }: Policy): Cap
 
 export async function serve(gate: Gate, sandbox: Sandbox | undefined, settings: RunSettings): Promise<Network> {
   const { reportOnly, onEvent, published } = settings;
+  const hosts = new HostsFile();
   const place = sandbox
-    ? { listener: sandbox.listeners.proxy, connectInside: connectInside.bind(undefined, sandbox) }
+    ? { listener: sandbox.listeners.proxy, connectInside: insideConnector(sandbox, hosts) }
     : { host: "127.0.0.1", port: 0 };
   const proxy = await openProxy(gate, { ...place, door: "run", reportOnly, onEvent });
-  const capture = sandbox?.routing && new Capture(gate, sandbox, sandbox.routing, settings);
+  const capture = sandbox?.routing && new Capture(gate, sandbox, sandbox.routing, hosts, settings);
   let unpublish: (() => void) | undefined;
   const network: Network = {
     proxyUrl: proxy.url,

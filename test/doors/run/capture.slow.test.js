@@ -258,6 +258,19 @@ print(all(ThreadPoolExecutor(50).map(echo, [20_000_000, 0] + [100_000] * 300)))`
       expect(read(signal)).toBe("exact:other.test\n");
     });
 
+    test("more signals, while what the command left behind is ended, do not lose the list", async () => {
+      const { port } = await world.site(ALLOWED.v4);
+      const daemon = `trap "echo tidying" TERM; echo ready; while :; do sleep 0.1; done`;
+      const script = `${CURL} other.test:${port}; sh -c '${daemon}' & read -r _`;
+      const job = world.start(world.runLine("--allow-private other.test --learn twice", sh(script)));
+      await eventually(() => job.stdout).toContain("ready");
+      job.child.kill("SIGINT");
+      await eventually(() => job.stdout).toContain("tidying");
+      job.child.kill("SIGINT");
+      expect(await job.ended).toEqual([null, "SIGINT"]);
+      expect(read("twice")).toBe("exact:other.test\n");
+    });
+
     test("--report-only lifts the list and nothing else, and --log has each decision once", async () => {
       const [site, forbidden] = [await world.site(ALLOWED.v4), await world.site(FORBIDDEN.v4)];
       const script = `${CURL} other.test:${site.port}/secret ${FORBIDDEN.v4}:${forbidden.port}; curl -s other.test:${site.port}/secret`;

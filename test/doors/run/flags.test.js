@@ -60,10 +60,10 @@ describe("a learnt list", () => {
 
   test("is written through a link, with the file's mode, from UTF-16 too", () => {
     const path = tempFile("hosts.txt", Buffer.from("\ufeff# é\n", "utf16le"));
-    chmodSync(path, 0o600);
+    chmodSync(path, 0o660);
     symlinkSync(path, `${path}.link`);
     openLearntFile(`${path}.link`)(learnt(["a.test", 443]));
-    expect([readFileSync(path, "utf8"), statSync(path).mode & 0o777]).toEqual(["# é\nexact:a.test\n", 0o600]);
+    expect([readFileSync(path, "utf8"), statSync(path).mode & 0o777]).toEqual(["# é\nexact:a.test\n", 0o660]);
     expect([lstatSync(`${path}.link`).isSymbolicLink(), readdirSync(dirname(path)).length]).toEqual([true, 2]);
   });
 });

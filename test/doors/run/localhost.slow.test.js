@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import { describe, expect, test } from "vitest";
 import { available } from "../../support/programs.js";
 import { canChangeUser, eventually, sh } from "./support.js";
@@ -23,7 +24,8 @@ describe.skipIf(!canRun).each([
   ["root", false],
   ["an ordinary user", true],
 ])("localhost, for %s", (_, isOrdinary) => {
-  const world = useWorld({ hosts: "127.0.0.1 localhost app.test\n::1 localhost\n" });
+  // The machine's own name is not on loopback, as in a container.
+  const world = useWorld({ hosts: `127.0.0.1 localhost app.test\n::1 localhost\n192.0.2.4 ${hostname()}\n` });
   const run = (flags, command) => world.run(flags, command, { isOrdinary });
 
   test.each([
@@ -40,6 +42,15 @@ describe.skipIf(!canRun).each([
     );
     expect(result).toMatchObject({ stdout: "inner\n".repeat(4), stderr: "" });
     expect(outer.map(({ connections }) => connections)).toEqual([0, 0]);
+  });
+
+  test("it wins under the machine's own name and the hosts file's names for localhost, and nowhere else", async () => {
+    await world.site("0.0.0.0", 3000, "outer");
+    await world.site("0.0.0.0", 3001, "outer");
+    const reach = async (places) =>
+      (await run("--allow-all-private", withInnerServer("0.0.0.0", 3000, everyWay(places)))).stdout;
+    expect(await reach(`app.test:3000 ${hostname()}:3000 192.0.2.4:3000`)).toBe("inner\n".repeat(12));
+    expect(await reach(`other.test:3000 ${hostname()}:3001`)).toBe("outer\n".repeat(8));
   });
 
   test.each([

@@ -1,6 +1,16 @@
 // --learn: the hosts that a command used, merged into a list file.
 import { randomUUID } from "node:crypto";
-import { accessSync, constants, existsSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  chmodSync,
+  constants,
+  existsSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, resolve } from "node:path";
 import { MAX_LIST_MIB, wordsOf } from "../../../config/list-file.js";
 import { readTextFile } from "../../../config/text-file.js";
@@ -103,6 +113,8 @@ export function openLearntFile(given: string): (hosts: LearntHosts) => void {
       const now = statSync(path, { throwIfNoEntry: false });
       const text = now?.isFile() ? readTextFile(path, MAX_LIST_MIB) : "";
       writeFileSync(temporary, hosts.mergedInto(text), { flag: "wx", mode: now?.mode, flush: true });
+      // The umask has narrowed it.
+      if (now?.isFile()) chmodSync(temporary, now.mode);
       renameSync(temporary, path);
     } catch (error) {
       rmSync(temporary, { force: true });

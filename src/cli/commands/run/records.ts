@@ -34,8 +34,11 @@ export function openRecords(paths: { log?: string; learn?: string }, onNotice: (
     },
     onUse: hosts && ((host, port) => hosts.use(host, port)),
     async finish() {
-      await log?.flush();
-      if (hosts) save?.(hosts);
+      try {
+        if (hosts) save?.(hosts);
+      } finally {
+        await log?.flush();
+      }
       if (hosts?.isIncomplete) throw new UsageError(`--learn: only the first ${MAX_LEARNT_HOSTS} hosts were written.`);
       if (log?.dropped) throw new UsageError(`--log: ${log.dropped} lines could not be written.`);
     },

@@ -9,7 +9,6 @@ import { realPathOf } from "../../../doors/run/sandbox/unix-sockets.js";
 import { UsageError } from "../../../support/usage-error.js";
 import { EXIT } from "../../output/exit.js";
 import { Notices } from "./notices.js";
-import type { Records } from "./records.js";
 
 export interface RunOptions {
   readonly isolate: boolean;
@@ -42,17 +41,6 @@ function settingsOf(options: RunOptions): Omit<RunSettings, "onNotice"> {
   return { isolate, capture, published: publish, hideSockets, allowedSockets: allowSocket.map(realPathOf), reportOnly };
 }
 
-/** Whether the records were written. If not, a command that succeeded must not read as a run that did. */
-async function finishRecords(records: Records | undefined): Promise<boolean> {
-  try {
-    await records?.finish();
-    return true;
-  } catch (error) {
-    process.stderr.write(`samehost: ${(error as Error).message}\n`);
-    return false;
-  }
-}
-
 export async function runCommand(flags: FlagValues, command: CommandLine, options: RunOptions): Promise<number> {
   // This overwrites our arguments, which the command could read in /proc and which may hold a proxy's password.
   process.title = "samehost run";
@@ -71,10 +59,14 @@ export async function runCommand(flags: FlagValues, command: CommandLine, option
       onEvent: records?.onEvent,
       onUse: records?.onUse,
     });
+    // The records come first, since the notices wait for whoever reads them.
+    const problem = await records?.finish().catch((error: Error) => error);
     await notices?.finish();
-    const isWritten = await finishRecords(records);
+    if (problem) process.stderr.write(`samehost: ${problem.message}\n`);
+    // A command that succeeded must not read as a run that did, if its records were not written.
+    const status = typeof ending === "number" ? ending || (problem ? EXIT.usage : 0) : dieBy(ending);
     // A lookup that the command left hanging must not hold up the exit.
-    return process.exit(typeof ending === "number" ? ending || (isWritten ? 0 : EXIT.usage) : dieBy(ending));
+    return process.exit(status);
   } catch (error) {
     if (error instanceof IsolationError) throw explain(error);
     if (!(error instanceof StartError)) throw error;

@@ -8,6 +8,7 @@ import { dialFailure } from "../../proxy/inbound/replies.js";
 import { DEFAULT_LIMITS } from "../../proxy/limits.js";
 import { dialOutbound } from "../../proxy/relay/outbound.js";
 import { reset, splice } from "../../proxy/relay/splice.js";
+import type { HostsFile } from "../hosts-file.js";
 import { asRelayEnd } from "../sandbox/keeper.js";
 import { CAPTURE_PORT } from "../sandbox/keeper-protocol.js";
 import type { Routing } from "../sandbox/routing.js";
@@ -15,7 +16,6 @@ import type { Sandbox } from "../sandbox/sandbox.js";
 import { AddressBook } from "./address-book.js";
 import { Destinations } from "./destination.js";
 import { serveDatagrams, serveStream } from "./dns-server.js";
-import { HostsFile } from "./hosts-file.js";
 import { LocalhostPorts } from "./localhost-ports.js";
 import { Names } from "./names.js";
 
@@ -39,17 +39,20 @@ export class Capture {
   readonly #sandbox: Sandbox;
   readonly #options: CaptureOptions;
   readonly #admit: AdmitOptions;
-  readonly #hosts = new HostsFile();
+  readonly #hosts: HostsFile;
+  readonly #routing: Routing;
   readonly #localhost: LocalhostPorts;
   readonly #names: Names;
   readonly #destinations: Destinations;
   readonly #clients = new Set<Socket>();
 
-  constructor(gate: Gate, sandbox: Sandbox, routing: Routing, options: CaptureOptions) {
+  constructor(gate: Gate, sandbox: Sandbox, routing: Routing, hosts: HostsFile, options: CaptureOptions) {
     const { reportOnly, onEvent } = options;
     const book = new AddressBook();
     this.#gate = gate;
     this.#sandbox = sandbox;
+    this.#routing = routing;
+    this.#hosts = hosts;
     this.#options = options;
     this.#admit = { reportOnly, onDecision: onEvent && ((decision) => onEvent(decisionEvent({}, decision))) };
     this.#localhost = new LocalhostPorts(gate.policy, routing);
@@ -64,6 +67,7 @@ export class Capture {
     for (const server of tcp)
       server.on("error", () => {}).on("connection", (client) => this.#accept(asRelayEnd(client)));
     await this.#localhost.openAtStart(this.#hosts);
+    await this.#routing.preferInside(this.#hosts.ownAddresses());
   }
 
   close(): void {

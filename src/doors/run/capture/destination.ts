@@ -4,8 +4,8 @@ import { formatIp, type Ip } from "../../../core/address/ip.js";
 import type { Route } from "../../../core/verdict/judge-answer.js";
 import type { RefusalRecord } from "../../../core/verdict/refusal.js";
 import type { AdmitOptions, AdmittedName, Gate } from "../../../gate/gate.js";
+import type { HostsFile } from "../hosts-file.js";
 import type { AddressBook } from "./address-book.js";
-import type { HostsFile } from "./hosts-file.js";
 
 type Judgement = Route | RefusalRecord;
 

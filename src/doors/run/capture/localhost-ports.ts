@@ -2,8 +2,8 @@
 // open is left alone: it refuses at once, and a program that probes it finds it free. This allows nothing by itself.
 import { parseIp } from "../../../core/address/ip.js";
 import type { Policy } from "../../../core/policy/policy.js";
+import type { HostsFile } from "../hosts-file.js";
 import { LOCALHOST, type PortRange, type Routing } from "../sandbox/routing.js";
-import type { HostsFile } from "./hosts-file.js";
 
 const EVERY_PORT: PortRange = [1, 65_535];
 

@@ -24,8 +24,16 @@ function stopWith({ pid }: Launched): void {
   if (state?.isStopped && state.isInForeground && sharesOurGroup(pid)) process.kill(process.pid, "SIGTSTP");
 }
 
-/** Runs a command on our own standard streams and in our process group, so that a terminal treats it as the job. */
-export async function supervise(launch: Launch, command: CommandLine, env: NodeJS.ProcessEnv): Promise<Ending> {
+/**
+ * Runs a command on our own standard streams and in our process group, so that a terminal treats it as the job. Signals
+ * stay caught until `tidiedUp`, so that a second Ctrl-C does not cost the user what is written at the end.
+ */
+export async function supervise(
+  launch: Launch,
+  command: CommandLine,
+  env: NodeJS.ProcessEnv,
+  tidiedUp: AbortSignal,
+): Promise<Ending> {
   const isWindows = process.platform === "win32";
   const witness = isWindows ? undefined : await startWitness(PASSED_ON);
   const signals = isWindows ? CONSOLE_EVENTS : ([...PASSED_ON, "SIGCHLD"] as const);
@@ -37,7 +45,10 @@ export async function supervise(launch: Launch, command: CommandLine, env: NodeJ
     else await passOn(signal, child, witness);
   };
   // Listen first: the command runs before we hear that it has started.
-  for (const signal of signals) process.on(signal, onSignal);
+  for (const signal of signals) {
+    process.on(signal, onSignal);
+    tidiedUp.addEventListener("abort", () => process.off(signal, onSignal));
+  }
   try {
     launched = launch(command, env);
     const { pid, ended } = await launched;
@@ -47,7 +58,7 @@ export async function supervise(launch: Launch, command: CommandLine, env: NodeJ
     throw new StartError(command[0], (error as NodeJS.ErrnoException).code !== "ENOENT");
   } finally {
     witness?.dismiss();
-    for (const signal of signals) process.off(signal, onSignal);
+    launched = undefined;
   }
 }
 

@@ -119,6 +119,15 @@ export class Routing {
     await this.#admin.run([this.#programs.nft, "-f", "-"], `add element inet samehost forwarded { ${ports} }`);
   }
 
+  /** Lets a listener inside win at these addresses too, as it does on loopback. */
+  async preferInside(addresses: readonly string[]): Promise<void> {
+    const rules = addresses
+      .filter((address) => !LOCALHOST.includes(address))
+      .map((address) => `${address.includes(":") ? "ip6" : "ip"} daddr ${address} meta l4proto tcp goto loopback`)
+      .map((rule) => `insert rule inet samehost arriving ${rule}\n`);
+    if (rules.length > 0) await this.#admin.run([this.#programs.nft, "-f", "-"], rules.join(""));
+  }
+
   /** The ports of localhost that were tried while nothing inside listened and they were not forwarded. */
   async unansweredPorts(): Promise<number[]> {
     const listing = await this.#admin.run([this.#programs.nft, "-n", "list set inet samehost unanswered"]);

@@ -1,5 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
-import { formatIp, parseIp } from "../../../core/address/ip.js";
+import { hostname } from "node:os";
+import { formatIp, parseIp } from "../../core/address/ip.js";
 
 const PATH = "/etc/hosts";
 const FRESH_FOR_MS = 1000;
@@ -26,11 +27,19 @@ export class HostsFile {
   #lookedAt = Number.NEGATIVE_INFINITY;
 
   namesOf(address: string): readonly string[] {
-    if (performance.now() - this.#lookedAt > FRESH_FOR_MS) this.#refresh();
+    this.#refresh();
     return this.#byAddress.get(address) ?? [];
   }
 
+  /** The addresses of the machine's own name. In a container they are not loopback. */
+  ownAddresses(): string[] {
+    this.#refresh();
+    const own = hostname().toLowerCase();
+    return [...this.#byAddress].flatMap(([address, names]) => (names.includes(own) ? address : []));
+  }
+
   #refresh(): void {
+    if (performance.now() - this.#lookedAt <= FRESH_FOR_MS) return;
     this.#lookedAt = performance.now();
     try {
       const { mtimeMs } = statSync(PATH);
