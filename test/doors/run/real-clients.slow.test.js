@@ -4,19 +4,20 @@ import { createServer as createHttpServer } from "node:http";
 import { createSecureServer } from "node:http2";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { beforeAll, describe, expect, test, vi } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { findChromium } from "../../../src/doors/browser/executable.js";
 import { available } from "../../support/programs.js";
 import { certificate } from "../../support/servers.js";
-import { AS_ORDINARY, canChangeUser, ORDINARY, sh } from "./support.js";
+import { AS_ORDINARY, canChangeUser, eventually, ORDINARY, sh } from "./support.js";
 import { ALLOWED, canCapture, FORBIDDEN, PATH, useWorld } from "./world.js";
 
 const MARK = "reached";
 const PORTS = { http: 8080, https: 8443, ssh: 2222, postgres: 5432, redis: 6379 };
+const UPSTREAM = { host: "192.0.2.4", port: "1080" };
 const POSTGRES = "$(ls -d /usr/lib/postgresql/*/bin | tail -1)";
 const PYTHON = "/usr/bin/python3";
 
-const NEEDS = `for name in curl wget git ssh sshd npm go javac dig psql redis-cli redis-server; do command -v $name || exit; done
+const NEEDS = `for name in curl wget git ssh sshd npm go javac dig psql redis-cli redis-server microsocks; do command -v $name || exit; done
   test -x ${POSTGRES}/postgres && ${PYTHON} -c "import aiohttp, httpx, pip, requests, urllib3"`;
 const canRun =
   canCapture &&
@@ -61,6 +62,7 @@ const clone = (url) => sh('rm -rf clone; git clone --quiet "$1" clone && cat clo
 describe.skipIf(!canRun)("real clients", () => {
   const world = useWorld();
   const forbidden = [];
+  let upstream;
   const connections = () => forbidden.reduce((sum, site) => sum + site.connections, 0);
   const inFolder = (name) => join(world.folder, name);
   // The samehost inside allows all, so that a refusal is the outer one's.
@@ -119,7 +121,7 @@ describe.skipIf(!canRun)("real clients", () => {
 
   /** These only look the name up. */
   const RESOLVING = {
-    dig: (host) => saysIfOk(sh('dig +short "$1" | grep -F 192.0.2.', host)),
+    dig: (host) => saysIfOk(sh('dig +short "$1" A "$1" AAAA | grep "^[12]"', host)),
     getaddrinfo: (host) => saysIfOk(["getent", "ahosts", host]),
     "samehost check": (host) => saysIfOk(samehost("check", https(host))),
     "samehost hook": (host) => {
@@ -170,6 +172,7 @@ describe.skipIf(!canRun)("real clients", () => {
       `AuthorizedKeysFile=${inFolder("key.pub")}`,
       "StrictModes=no",
       `ListenAddress=${ALLOWED.v4}:${PORTS.ssh}`,
+      `ListenAddress=[${ALLOWED.v6}]:${PORTS.ssh}`,
     ];
     const [asRoot, asUser] = [{ isLasting: true }, { isLasting: true, isOrdinary: true }];
     const servers = [
@@ -178,33 +181,37 @@ describe.skipIf(!canRun)("real clients", () => {
         "Server listening",
       ],
       [
-        world.start(sh(`exec ${POSTGRES}/postgres -D data -k '' -h ${ALLOWED.v4},127.0.0.1`), asUser),
+        world.start(sh(`exec ${POSTGRES}/postgres -D data -k '' -h ${ALLOWED.v4},${ALLOWED.v6},127.0.0.1`), asUser),
         "ready to accept",
       ],
       [
-        world.start(["redis-server", "--bind", ALLOWED.v4, "--protected-mode", "no", "--save", ""], asUser),
+        world.start(["redis-server", "--bind", ALLOWED.v4, ALLOWED.v6, "--protected-mode", "no", "--save", ""], asUser),
         "Ready to accept",
       ],
     ];
     for (const [job, words] of servers)
       await vi.waitFor(() => expect(job.stdout + job.stderr).toContain(words), 60_000);
-    await world.serve(createHttpServer(answer), ALLOWED.v4, PORTS.http, true);
-    await world.serve(
-      createSecureServer({ ...certificate(), allowHTTP1: true }, answer),
-      ALLOWED.v4,
-      PORTS.https,
-      true,
-    );
-    for (const port of Object.values(PORTS)) {
-      forbidden.push(
-        await world.serve(
-          createServer((socket) => socket.destroy()),
-          FORBIDDEN.v4,
-          port,
-          true,
-        ),
-      );
+    for (const family of ["v4", "v6"]) {
+      const [plain, secure] = [
+        createHttpServer(answer),
+        createSecureServer({ ...certificate(), allowHTTP1: true }, answer),
+      ];
+      await world.serve(plain, ALLOWED[family], PORTS.http, true);
+      await world.serve(secure, ALLOWED[family], PORTS.https, true);
+      const closer = createServer((socket) => socket.destroy());
+      for (const port of Object.values(PORTS)) forbidden.push(await world.serve(closer, FORBIDDEN[family], port, true));
     }
+
+    // The upstream proxy has a hosts file of its own, so it knows the names even when the name server does not.
+    const hosts = world.write("upstream-hosts", `${ALLOWED.v4} allowed.test\n${FORBIDDEN.v4} forbidden.test\n`);
+    const socks = sh(
+      'mount --bind "$1" /etc/hosts && exec microsocks -i "$2" -p "$3"',
+      hosts,
+      UPSTREAM.host,
+      UPSTREAM.port,
+    );
+    upstream = world.start(["unshare", "--mount", ...socks], asRoot);
+    await world.exec(sh('until ss -Hltn "sport = $1" | grep -q .; do sleep 0.05; done', UPSTREAM.port));
   }, 180_000);
 
   /** What a client needs to know its server, none of which concerns the way there. */
@@ -226,38 +233,69 @@ describe.skipIf(!canRun)("real clients", () => {
     return world.run(flags, ["env", ...(isEmpty ? ["-i"] : []), ...trust(), ...inHome], { isOrdinary });
   }
 
-  const POLICY = "--only exact:allowed.test --allow-private exact:allowed.test";
+  const LISTED = { flags: "--only exact:allowed.test --allow-private exact:allowed.test", code: "not-listed" };
+  const BEHIND_UPSTREAM = `--upstream-proxy socks5://${UPSTREAM.host}:${UPSTREAM.port}`;
   const CASES = [
-    ["root, with the proxy variables", { isEmpty: false }],
-    ["root, with an empty environment", {}],
-    ["an ordinary user, with the proxy variables", { isOrdinary: true, isEmpty: false }],
-    ["an ordinary user, with an empty environment", { isOrdinary: true }],
+    ["as root, with the proxy variables", { ...LISTED, isEmpty: false }],
+    ["as root, with an empty environment", LISTED],
+    ["as an ordinary user, with the proxy variables", { ...LISTED, isOrdinary: true, isEmpty: false }],
+    ["as an ordinary user, with an empty environment", { ...LISTED, isOrdinary: true }],
+    [
+      "over IPv6 alone, under --deny",
+      {
+        flags: "--allow-all-private --deny forbidden.test",
+        code: "denied",
+        isByName: true,
+        zone: { "allowed.test": [ALLOWED.v6], "forbidden.test": [FORBIDDEN.v6] },
+      },
+    ],
+    [
+      "behind an upstream proxy",
+      { flags: `--allow-private allowed.test ${BEHIND_UPSTREAM}`, code: "private-address", isProxied: true },
+    ],
+    [
+      "where only the upstream proxy knows the names",
+      {
+        ...LISTED,
+        flags: `--only exact:allowed.test --proxy-resolves ${BEHIND_UPSTREAM}`,
+        isByName: true,
+        isProxied: true,
+        zone: {},
+      },
+    ],
   ];
   const quoted = (command) => command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
   const oneThenOther = (first, second) => sh(`${quoted(first)}; echo SECOND; ${quoted(second)}; true`);
 
   describe.each([...Object.keys(CONNECTING), ...Object.keys(RESOLVING)])("%s", { timeout: 120_000 }, (name) => {
     const command = CONNECTING[name] ?? RESOLVING[name];
-    const refused = name in CONNECTING ? FORBIDDEN.v4 : "forbidden.test";
+    const forbiddenHost = name in CONNECTING ? FORBIDDEN.v4 : "forbidden.test";
 
-    test.each(CASES)("as %s, reaches the allowed server alone", async (_, options) => {
-      const before = connections();
+    test.each(CASES)("%s, reaches the allowed server alone", async (title, options) => {
+      const { flags, code, isByName, isProxied, zone = world.zone } = options;
+      const refused = isByName ? "forbidden.test" : forbiddenHost;
+      const before = { connections: connections(), zone: world.zone, tunnels: upstream.stderr.length };
+      world.zone = zone;
+      onTestFinished(() => {
+        world.zone = before.zone;
+      });
       // Chromium's own lookups of its maker's hosts would use up the notices.
-      const log = `${name}-${Object.entries(options)}`.replace(/\W/g, "-");
-      const flags = `${POLICY} --quiet --log ${log}`;
-      const { stdout, stderr } = await run(flags, oneThenOther(command("allowed.test"), command(refused)), options);
+      const log = `${name}-${title}`.replace(/\W/g, "-");
+      const both = oneThenOther(command("allowed.test"), command(refused));
+      const { stdout, stderr } = await run(`${flags} --quiet --log ${log}`, both, options);
       const [first, second] = stdout.split("SECOND");
       expect(first, stderr).toContain(MARK);
       expect(second).not.toMatch(new RegExp(`(?<!be )${MARK}`));
-      expect(readFileSync(inFolder(log), "utf8")).toContain(
-        `"outcome":"refused","code":"not-listed","host":"${refused}"`,
-      );
-      expect(connections()).toBe(before);
+      const decisions = readFileSync(inFolder(log), "utf8").trim().split("\n").map(JSON.parse);
+      expect(decisions).toContainEqual(expect.objectContaining({ outcome: "refused", code, host: refused }));
+      expect(connections()).toBe(before.connections);
+      if (isProxied && name in CONNECTING)
+        await eventually(() => upstream.stderr.slice(before.tunnels)).toContain("connected to");
     });
 
     test("would reach the forbidden one if a rule allowed it", async () => {
       const before = connections();
-      const { stdout } = await run("--allow-all-private", command(refused));
+      const { stdout } = await run("--allow-all-private", command(forbiddenHost));
       if (name in CONNECTING) expect(connections()).toBeGreaterThan(before);
       else expect(stdout).toContain(MARK);
     });
