@@ -43,7 +43,7 @@ export function isMadeOfEntries(core: Element, sizeOf: SizeOf): boolean {
     const arePosts =
       isCalledPost(model) ||
       /^(?:article|li) |post|message|comment|answer/i.test(kindOf(model)) ||
-      entries.every((entry) => holds(entry, isComments));
+      outermost(model, isComments).some((comment) => sizeOf(comment).prose > sizeOf(model).prose / 2);
     return entries.length >= (arePosts ? 2 : 3) && prose >= 0.7 * sizeOf(core).prose;
   });
 }
