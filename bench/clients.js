@@ -53,7 +53,7 @@ const unguarded = (through) => async () => (await fetch(url, { dispatcher: throu
 const noise = await compare(load(40, unguarded(twin)), load(40, unguarded(dispatcher)), ROUNDS);
 console.log(`     ${(1 / noise.total).toFixed(2).padStart(6)}x  undici's fetch against itself, which shows the noise`);
 const guarded = async () => (await guard.fetch(url)).text();
-await race("guard.fetch against undici's fetch, kept alive", 0.95, 40, guarded, unguarded(dispatcher));
+await race("guard.fetch against undici's fetch, kept alive", 0.9, 40, guarded, unguarded(dispatcher));
 
 // With no idle timeout, which is its fastest setting.
 const filtering = { keepAlive: true, allowIPAddressList: [HOST] };

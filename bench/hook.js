@@ -26,6 +26,7 @@ const config = (file) => ["--config", join(folder, file)];
 const cases = [
   { name: "node -e 0", args: ["-e", "0"], input: "", status: 0 },
   call("shell", "Bash", { command: "git status && npm test" }),
+  call("shell, a mention", "Bash", { command: "grep -rn http://a.example/ src | head" }),
   call("shell with curl", "Bash", { command: `curl -s -d '{"path":"/a"}' localhost:3000/api | jq .` }),
   call("Python", "browser_exec", { code: 'goto("https://a.example/")' }),
   call("JavaScript", "browser_console", { expression: 'fetch("https://a.example/")' }),

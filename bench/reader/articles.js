@@ -16,6 +16,8 @@ if (process.argv.length !== 3) {
   process.exit(2);
 }
 stayOnLoopback();
+// defuddle prints a stack for each page whose metadata is broken.
+console.error = () => {};
 
 const articles = readArticles(process.argv[2]);
 const server = createServer((request, response) =>

@@ -1,5 +1,6 @@
 // Each agent's input, shaped as its documentation or source describes it, through the built command.
 import { describe, expect, test } from "vitest";
+import { samehost, tempFile } from "../../support/cli.js";
 import { hook, METADATA, PASS } from "./support.js";
 
 const named = (event) => (tool_name, tool_input) => ({
@@ -94,6 +95,12 @@ test("a rule allows a bare metadata name, as its hint says", async () => {
   const event = AGENTS.Codex.shell("curl http://metadata:8080/");
   const [, rule] = /--allow-private (\S+)/.exec((await hook(event)).stderr);
   expect(await hook(event, ["--allow-private", rule])).toEqual(PASS);
+});
+
+test("a pass prints nothing, not even a warning about the policy", async () => {
+  const flags = ["--deny-file", tempFile("empty.txt", "")];
+  expect((await samehost(["scan", ...flags, "-"], { input: "ls" })).stderr).toContain("warning");
+  expect(await hook(AGENTS.Codex.shell("ls"), flags)).toEqual(PASS);
 });
 
 test("--floor lets private hosts pass, and still resolves names", async () => {
