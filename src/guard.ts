@@ -15,7 +15,7 @@ import { createFetch, type Fetch } from "./doors/fetch/fetch.js";
 import { type ConnectOptions, connect } from "./doors/socket/connect.js";
 import { judgeOf } from "./doors/socket/gate-judge.js";
 import { intercept } from "./doors/socket/intercept.js";
-import { asRefusal, Gate } from "./gate/gate.js";
+import { Gate } from "./gate/gate.js";
 
 /** The built-in fetch is typed by its own copy of undici's types, or by the DOM's, which have no dispatcher. */
 type BuiltInDispatcher = RequestInit extends { dispatcher?: infer Its } ? NonNullable<Its> : unknown;
@@ -70,7 +70,10 @@ export function guardOf(gate: Gate): Guard {
     isSafeUrl: async (url, extra?: unknown) => (await gate.admit(alone(url, extra, "isSafeUrl"), "check")).ok,
     isAlwaysBlockedUrl: async (url, extra?: unknown) =>
       (await gate.floor(alone(url, extra, "isAlwaysBlockedUrl"), "floor")) !== undefined,
-    precheck: (url, extra?: unknown) => asRefusal(gate.precheck(alone(url, extra, "precheck"), "check")),
+    precheck(url, extra?: unknown) {
+      const judgement = gate.prejudge(alone(url, extra, "precheck"));
+      return judgement.ok ? undefined : gate.report(judgement, "check");
+    },
     fetch: createFetch(gate, () => (pools.fetch ??= createDispatcher(gate, "fetch"))),
     get dispatcher() {
       pools.dispatcher ??= createDispatcher(gate, "dispatcher");

@@ -1,5 +1,4 @@
 import { formatIp, type Ip, parseIpv4, parseIpv6 } from "../address/ip.js";
-import { MAX_NAME_LENGTH } from "./faults.js";
 import { isAmbiguousIdn, mapHost, toAsciiName } from "./idna.js";
 
 export interface Host {
@@ -14,7 +13,9 @@ export interface Host {
 export type HostFault = "non-canonical-ip" | "ambiguous-idn" | "invalid-host";
 
 /** Lower-case ASCII labels, the last of which starts with a letter. Nearly every real name is one, and needs no mapping. */
-export const PLAIN_NAME = "(?:(?!xn--)[a-z0-9_-]{1,63}\\.)*(?!xn--)[a-z][a-z0-9_-]{0,62}";
+export const PLAIN_NAME = "(?:(?!xn--)[a-z0-9_-]+\\.)*(?!xn--)[a-z][a-z0-9_-]*";
+/** No longer than one label may be, so that the pattern need not count. */
+export const MAX_PLAIN_NAME_LENGTH = 63;
 const WHOLLY_PLAIN = new RegExp(`^${PLAIN_NAME}$`);
 
 /** Matches a host against the grammar of what every client reads alike. */
@@ -25,7 +26,8 @@ export function readHost(text: string): Host | HostFault {
 
 /** The same, but an international name with two readings gets the browser's. */
 export function readHostAsBrowser(text: string): Host | HostFault {
-  if (text.length <= MAX_NAME_LENGTH && WHOLLY_PLAIN.test(text)) return { host: text, ip: undefined, rooted: false };
+  if (text.length <= MAX_PLAIN_NAME_LENGTH && WHOLLY_PLAIN.test(text))
+    return { host: text, ip: undefined, rooted: false };
   if (text.startsWith("[")) {
     const ip = text.endsWith("]") ? parseIpv6(text.slice(1, -1)) : undefined;
     return ip === undefined ? "invalid-host" : { host: formatIp(ip), ip, rooted: false };

@@ -1,5 +1,5 @@
-import { type AmbiguityCode, hostMovingFault, MAX_NAME_LENGTH, MAX_URL_LENGTH } from "./faults.js";
-import { bracketed, type Host, PLAIN_NAME, readHost } from "./host.js";
+import { type AmbiguityCode, hostMovingFault, MAX_URL_LENGTH } from "./faults.js";
+import { bracketed, type Host, MAX_PLAIN_NAME_LENGTH, PLAIN_NAME, readHost } from "./host.js";
 import { canonicalResource } from "./resource.js";
 import { defaultPort, parsePort, schemeOf, splitHostPort, upTo } from "./text.js";
 
@@ -34,7 +34,7 @@ export function readPlainTarget(url: string): Target | undefined {
   const isHttps = url[4] === "s";
   const start = isHttps ? "https://".length : "http://".length;
   const end = PLAIN_ORIGIN.lastIndex;
-  if (end - start > MAX_NAME_LENGTH) return undefined;
+  if (end - start > MAX_PLAIN_NAME_LENGTH) return undefined;
   const host = { host: url.slice(start, end), ip: undefined, rooted: false };
   return targetOf(isHttps ? "https" : "http", host, isHttps ? 443 : 80, url.slice(end));
 }

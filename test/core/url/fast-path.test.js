@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readHost } from "../../../src/core/url/host.js";
-import { readAnyTarget, readPlainTarget } from "../../../src/core/url/target.js";
+import { readAnyTarget, readPlainTarget, readTarget } from "../../../src/core/url/target.js";
 import { runs } from "../../support/fuzz.js";
 import { urlLike } from "../../support/urls.js";
 
@@ -30,7 +30,8 @@ test("the shortcut agrees with the general reading", () => {
   expect(taken).toBeGreaterThan(runs(300).numRuns);
 });
 
-test("the shortcut keeps to the length of a DNS name", () => {
-  const ofLength = (length) => `http://${"a.".repeat(126).padEnd(length, "a")}`;
-  expect([readPlainTarget(ofLength(253))?.host.length, readPlainTarget(ofLength(254))]).toEqual([253, undefined]);
+test("the shortcut lets no overlong label or name through", () => {
+  const hosts = ["a".repeat(63), "a".repeat(64), "a.".repeat(126).padEnd(253, "a"), "a.".repeat(126).padEnd(254, "a")];
+  const read = hosts.map((host) => readTarget(`http://${host}`));
+  expect(read.map((target) => target.host?.length ?? target)).toEqual([63, "invalid-host", 253, "invalid-host"]);
 });
