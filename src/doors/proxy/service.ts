@@ -13,7 +13,6 @@ import { hasBody } from "./http/request-head.js";
 import type { Connection } from "./inbound/connection.js";
 import { type ConnectionListener, Connections } from "./inbound/connections.js";
 import { measureRoom } from "./inbound/descriptors.js";
-import type { RequestHead } from "./inbound/plain-connect.js";
 import { dialFailure, type FailureCode, failure, sendReply } from "./inbound/replies.js";
 import { type RequestListener, RequestParser } from "./inbound/request-parser.js";
 import { type ParseError, targetFault } from "./inbound/unparsed.js";
@@ -132,23 +131,11 @@ export class Service implements ConnectionListener, RequestListener, ExchangeHos
     return connection?.isOpen === true && connection.requests === 0;
   }
 
-  onConnect(request: RequestHead, socket: Socket): void {
-    const connection = this.connections.of(socket) as Connection;
+  onTakeOver(request: IncomingMessage): void {
+    const connection = this.connections.of(request.socket) as Connection;
     connection.beginRequest();
-    void this.#tunnel(connection, request);
-  }
-
-  onWebSocket(request: IncomingMessage): void {
-    const { socket } = request;
-    const connection = this.connections.of(socket) as Connection;
-    connection.beginRequest();
-    // Unless the destination switches protocols, this response is the connection's last.
-    const response = new ServerResponse(request);
-    response.shouldKeepAlive = false;
-    response.assignSocket(socket);
-    response.on("finish", () => connection.close());
-    socket.on("drain", () => response.emit("drain"));
-    void this.#forward(connection, response, true);
+    if (request.method === "CONNECT") void this.#tunnel(connection, request);
+    else this.#upgrade(connection, request);
   }
 
   onParseError(error: ParseError, socket: Socket): void {
@@ -198,7 +185,7 @@ export class Service implements ConnectionListener, RequestListener, ExchangeHos
     }
   }
 
-  async #tunnel(connection: Connection, request: RequestHead): Promise<void> {
+  async #tunnel(connection: Connection, request: IncomingMessage): Promise<void> {
     const admitted = await this.admission.admit(request, connection.peer).catch(() => undefined);
     if (!admitted) return this.onFailure("internal-error", connection);
     if (!admitted.ok) return connection.close(admitted);
@@ -218,5 +205,16 @@ export class Service implements ConnectionListener, RequestListener, ExchangeHos
     } catch (error) {
       if (connection.isOpen) connection.close(this.admission.fail(dialFailure(error), admitted.from, admitted.target));
     }
+  }
+
+  #upgrade(connection: Connection, request: IncomingMessage): void {
+    const { socket } = connection;
+    // Unless the destination switches protocols, this response is the connection's last.
+    const response = new ServerResponse(request);
+    response.shouldKeepAlive = false;
+    response.assignSocket(socket);
+    response.on("finish", () => connection.close());
+    socket.on("drain", () => response.emit("drain"));
+    void this.#forward(connection, response, true);
   }
 }

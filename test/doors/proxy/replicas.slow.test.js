@@ -47,7 +47,11 @@ test.skipIf(!available("HAProxy", HAPROXY, ["-v"]))(
     const tunnelled = head(`CONNECT allowed.test:${origin.port}`) + head("GET /", "Host: x", "Connection: close");
     const kinds = [
       async () => bodyOf(await ask(front, `GET ${origin.url()}`)),
-      async () => bodyOf(bodyOf(await rawClient(front, tunnelled).ended)),
+      async () => {
+        const { ended, socket } = rawClient(front, tunnelled);
+        // Left half open, each tunnel would hold its replica until the drain timeout.
+        return bodyOf(bodyOf(await ended.finally(() => socket.end())));
+      },
       // No client sends a POST again, so a lost one cannot hide.
       async () => (await kept.request({ method: "POST", path: origin.url(), body: "x" })).body.text(),
     ];

@@ -4,22 +4,16 @@ import { jsonEscape } from "../../../support/printable.js";
 /** What may wait for a slow reader. Lines past it are dropped, so that the log cannot stall or swell the proxy. */
 const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
 const FLUSH_AFTER_MS = 10;
-const SEPARATOR = "\n";
-/** No string in JSON can hold this, since its quotes would be escaped. */
-const BETWEEN_ENTRIES = `},${JSON.stringify(SEPARATOR)},{`;
 
 /** One JSON object a line. Lines are written in batches, as a write costs more than a decision. */
 export class JsonLog {
   /** Lines lost to a reader that was too slow or had gone. */
   dropped = 0;
   readonly #stream: Writable;
-  /** Those of one millisecond, each followed by the separator. */
-  readonly #entries: unknown[] = [];
-  #entriesMs = 0;
-  #text = "";
-  #lines = 0;
+  #batch: string[] = [];
   #droppedAndTold = 0;
   #isBroken = false;
+  #clock = { ms: 0, text: "" };
 
   constructor(stream: Writable) {
     this.#stream = stream.on("error", (error: NodeJS.ErrnoException) => {
@@ -28,13 +22,11 @@ export class JsonLog {
     });
   }
 
-  /** The entry must have a key, and must not change afterwards. */
   write(entry: object): void {
     const ms = Date.now();
-    if (ms !== this.#entriesMs) this.#format();
-    this.#entriesMs = ms;
-    this.#entries.push(entry, SEPARATOR);
-    if (++this.#lines === 1) setTimeout(() => this.#writeBatch(), FLUSH_AFTER_MS);
+    if (ms !== this.#clock.ms) this.#clock = { ms, text: new Date(ms).toISOString() };
+    const count = this.#batch.push(`{"time":"${this.#clock.text}",${JSON.stringify(entry).slice(1)}\n`);
+    if (count === 1) setTimeout(() => this.#writeBatch(), FLUSH_AFTER_MS);
   }
 
   /** Resolves when the reader has taken every line so far, or has gone. A stalled reader keeps it waiting. */
@@ -43,27 +35,17 @@ export class JsonLog {
     return new Promise((resolve) => this.#stream.write("", () => resolve()));
   }
 
-  /** One call of `JSON.stringify` for many entries takes half the time of one for each. */
-  #format(): void {
-    if (this.#entries.length === 0) return;
-    const start = `{"time":"${new Date(this.#entriesMs).toISOString()}",`;
-    const entries = JSON.stringify(this.#entries.splice(0).slice(0, -1)).slice("[{".length, -"]".length);
-    this.#text += `${start}${entries.replaceAll(BETWEEN_ENTRIES, `}\n${start}`)}\n`;
-  }
-
   #writeBatch(): void {
-    this.#format();
-    const [text, lines] = [this.#text, this.#lines];
-    if (lines === 0) return;
-    this.#text = "";
-    this.#lines = 0;
+    const lines = this.#batch;
+    if (lines.length === 0) return;
+    this.#batch = [];
     if (this.#isBroken || this.#stream.writableLength > MAX_BACKLOG_BYTES) {
-      this.dropped += lines;
+      this.dropped += lines.length;
       return;
     }
     // JSON lets through characters that a terminal obeys.
-    this.#stream.write(text.replace(/[\x7f-\uffff]/g, jsonEscape), (error) => {
-      if (error) this.dropped += lines;
+    this.#stream.write(lines.join("").replace(/[\x7f-\uffff]/g, jsonEscape), (error) => {
+      if (error) this.dropped += lines.length;
       else if (this.dropped > this.#droppedAndTold) {
         this.write({ event: "log-dropped", lines: this.dropped - this.#droppedAndTold });
         this.#droppedAndTold = this.dropped;

@@ -1,5 +1,6 @@
 // From a request's head to a route or a reply: who asks, whether they are within their limits, and what their gate says.
 import { randomBytes } from "node:crypto";
+import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { Door } from "../../../core/policy/options.js";
 import { type Endpoint, readEndpoint, readTarget, type Target } from "../../../core/url/target.js";
@@ -8,7 +9,6 @@ import type { Refusal, RefusalCode } from "../../../core/verdict/refusal.js";
 import { callSafely } from "../../../gate/call-safely.js";
 import type { AdmitOptions } from "../../../gate/gate.js";
 import { decisionEvent, type ProxyEvent, type Source } from "../events.js";
-import type { RequestHead } from "../inbound/plain-connect.js";
 import { failure, type Reply, refusalReply } from "../inbound/replies.js";
 import { type Access, type Client, type Credentials, identify } from "./access.js";
 import { Guesses } from "./guesses.js";
@@ -69,7 +69,7 @@ export class Admission {
     this.#door = options.door ?? "proxy";
   }
 
-  async admit(request: RequestHead, peer: Peer): Promise<Admitted | Reply> {
+  async admit(request: IncomingMessage, peer: Peer): Promise<Admitted | Reply> {
     const { method, url = "", headers, httpVersion } = request;
     const { access } = this;
     const credentials = { header: headers["proxy-authorization"], certificate: peer.certificate };

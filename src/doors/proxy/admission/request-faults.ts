@@ -1,10 +1,10 @@
 // What is wrong with a request as HTTP, whatever its destination.
+import type { IncomingMessage } from "node:http";
 import type { Endpoint } from "../../../core/url/target.js";
 import { splitHostPort, upTo } from "../../../core/url/text.js";
-import type { RequestHead } from "../inbound/plain-connect.js";
 import type { FailureCode } from "../inbound/replies.js";
 
-function hasTwoHosts({ rawHeaders }: RequestHead): boolean {
+function hasTwoHosts({ rawHeaders }: IncomingMessage): boolean {
   let hosts = 0;
   for (let index = 0; index < rawHeaders.length; index += 2) {
     const name = rawHeaders[index] as string;
@@ -14,7 +14,7 @@ function hasTwoHosts({ rawHeaders }: RequestHead): boolean {
 }
 
 /** Node refuses most unclear requests itself, but not these. */
-export function requestFault(request: RequestHead): FailureCode | undefined {
+export function requestFault(request: IncomingMessage): FailureCode | undefined {
   const { method, url = "", headers, httpVersion } = request;
   if ((httpVersion !== "1.1" && httpVersion !== "1.0") || hasTwoHosts(request)) return "bad-request";
   if (method !== "CONNECT" && (url.startsWith("/") || url === "*")) return "not-a-proxy-request";

@@ -5,7 +5,6 @@ import { PassThrough } from "node:stream";
 import { formatHead } from "../http/headers.js";
 import { hasBody } from "../http/request-head.js";
 import { inTurns } from "../relay/turns.js";
-import { type RequestHead, readPlainConnect } from "./plain-connect.js";
 import type { ParseError } from "./unparsed.js";
 
 /** Each chunk or request that a line ends costs a call from the parser, and one read can hold ten thousand. */
@@ -15,9 +14,8 @@ const NOTHING: Buffer = Buffer.alloc(0);
 export interface RequestListener {
   isBetweenRequests(socket: Socket): boolean;
   onRequest(response: ServerResponse): void;
-  /** With these two the parser has let go of the socket, and the bytes after the head are unread. */
-  onConnect(request: RequestHead, socket: Socket): void;
-  onWebSocket(request: IncomingMessage): void;
+  /** A CONNECT or a WebSocket upgrade. The parser has let go of the socket, and the bytes after the head are unread. */
+  onTakeOver(request: IncomingMessage): void;
   onParseError(error: ParseError, socket: Socket): void;
 }
 
@@ -43,7 +41,6 @@ function withoutUpgrade({ method, url, httpVersion, rawHeaders }: IncomingMessag
 export class RequestParser {
   readonly #server: Server;
   readonly #listener: RequestListener;
-  readonly #maxHeaderBytes: number;
   /** Set by Node's parser, during the call in which it lets go of a socket. */
   #handedOver: { readonly request: IncomingMessage; readonly early: Buffer } | undefined;
 
@@ -52,7 +49,6 @@ export class RequestParser {
     const server = createServer({ ...options, ...{ shouldUpgradeCallback: isWebSocket } });
     this.#server = server;
     this.#listener = listener;
-    this.#maxHeaderBytes = maxHeaderSize;
     this.#expectNodeInternals();
     // Past `maxHeadersCount` Node would drop headers in silence, those that frame the body too.
     Object.assign(server, { keepAliveTimeout: 0, maxHeadersCount: 0, httpAllowHalfOpen: true });
@@ -67,24 +63,8 @@ export class RequestParser {
     server.on("clientError", (error, socket) => listener.onParseError(error, socket as Socket));
   }
 
-  /** Starts to parse what a new connection sends. */
+  /** Starts to parse what a socket sends. Node's listener is taken off it, and is then given its bytes in slices. */
   attach(socket: Socket): void {
-    const onEnd = (): void => void socket.end();
-    const onFirstBytes = (bytes: Buffer): void => {
-      if (!socket.writable) return;
-      socket.off("data", onFirstBytes).off("end", onEnd).pause();
-      const request = readPlainConnect(bytes, this.#maxHeaderBytes);
-      if (request) this.#listener.onConnect(request, socket);
-      else {
-        socket.unshift(bytes);
-        this.#attachNodeParser(socket);
-      }
-    };
-    socket.on("data", onFirstBytes).on("end", onEnd);
-  }
-
-  /** Node's listener is taken off the socket, and is then given its bytes in slices. */
-  #attachNodeParser(socket: Socket): void {
     this.#server.emit("connection", socket);
     const parse = socket.listeners("data").at(-1) as (bytes: Buffer) => void;
     const onData = inTurns(socket, (bytes) => {
@@ -101,7 +81,7 @@ export class RequestParser {
       }
       return bytes.length;
     });
-    socket.off("data", parse).on("data", onData).resume();
+    socket.off("data", parse).on("data", onData);
   }
 
   #takeOver(socket: Socket, { request, early }: { request: IncomingMessage; early: Buffer }, rest: Buffer): void {
@@ -112,13 +92,13 @@ export class RequestParser {
       return;
     }
     for (const bytes of [rest, early]) if (bytes.length > 0) socket.unshift(bytes);
-    if (request.method === "CONNECT") this.#listener.onConnect(request, socket);
-    else if (isWebSocket(request)) this.#listener.onWebSocket(request);
-    else {
-      // A Node without `shouldUpgradeCallback` lets go at any offer, so the request is parsed again without it.
-      socket.unshift(withoutUpgrade(request));
-      this.#attachNodeParser(socket);
+    if (request.method === "CONNECT" || isWebSocket(request)) {
+      this.#listener.onTakeOver(request);
+      return;
     }
+    // A Node without `shouldUpgradeCallback` lets go at any offer, so the request is parsed again without it.
+    socket.unshift(withoutUpgrade(request));
+    this.attach(socket);
   }
 
   /** The proxy leans on these undocumented parts of Node. Without one it would lose requests, so it does not start. */

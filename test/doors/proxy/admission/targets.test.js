@@ -7,7 +7,6 @@ import { authorityOf } from "../../../../src/core/url/target.js";
 import { Admission } from "../../../../src/doors/proxy/admission/admission.js";
 import { Peer } from "../../../../src/doors/proxy/admission/peer.js";
 import { requestHead } from "../../../../src/doors/proxy/http/request-head.js";
-import { readPlainConnect } from "../../../../src/doors/proxy/inbound/plain-connect.js";
 import { targetFault } from "../../../../src/doors/proxy/inbound/unparsed.js";
 import { gateOf } from "../../../../src/guard.js";
 import { createGuard } from "../../../../src/index.js";
@@ -89,34 +88,4 @@ test("no reply or event repeats a target's userinfo, path or query", async () =>
     expect(JSON.stringify([events, result.text])).not.toContain("hunter2");
   });
   await fc.assert(property, runs(500));
-});
-
-test("where the shortcut for a plain CONNECT reads a request, Node's parser reads the same", async () => {
-  const fields = [
-    "Host: a.test:443",
-    "host: b",
-    "User-Agent: curl/8 (x)",
-    "Proxy-Authorization: Basic eDp5",
-    "Connection: close",
-  ];
-  const others = ["Content-Length: 1", "Transfer-Encoding: chunked", "Via: 1.1 x", "Accept:  a ", "Accept:"];
-  const target = fc.oneof(fc.constantFrom("a.test:443", "10.1:80", "-:0", ".:99999999"), authorityLike);
-  const edit = fc.option(fc.tuple(fc.nat(), fc.constantFrom(..."\r\n\t :-a0\0\xff")), { freq: 2 });
-  let read = 0;
-  const property = fc.asyncProperty(
-    target,
-    fc.array(fc.constantFrom(...fields, ...fields, ...others), { maxLength: 3 }),
-    edit,
-    async (authority, headers, change) => {
-      const [whole, [at, added]] = [head(`CONNECT ${authority}`, ...headers), change ?? [0, ""]];
-      const bytes = Buffer.from(whole.slice(0, at % whole.length) + added + whole.slice(at % whole.length), "latin1");
-      const plain = readPlainConnect(bytes, 65_536);
-      if (!plain) return;
-      read++;
-      const { method, url, httpVersion, headers: parsed, rawHeaders } = (await parse(bytes)).request;
-      expect(plain).toEqual({ method, url, httpVersion, headers: parsed, rawHeaders });
-    },
-  );
-  await fc.assert(property, runs(1500));
-  expect(read).toBeGreaterThan(100);
 });
