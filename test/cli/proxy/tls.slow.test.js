@@ -1,10 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import {
+  allClosed,
   ask,
+  BAD_TLS_RECORD,
   basic,
   bodyOf,
   closing,
@@ -64,6 +67,15 @@ test("speaks TLS to its clients, and nothing else", async () => {
   await proxy.logged({ event: "failure", code: "tls-handshake-failed", source: "127.0.0.1" });
   expect(await Promise.all([rawClient(proxy, "\x16\x03\x01").ended, rawClient(proxy.as()).ended])).toEqual(["", ""]);
   await eventually(async () => expect((await proxy.admin("/metrics")).text).toContain("samehost_proxy_connections 0"));
+});
+
+test("ends a tunnel whose client's TLS breaks, since all that it sent afterwards would be kept", async () => {
+  const [proxy, echo] = [await setUp({ proxy: TLS, allowPrivate: [ALLOWED] }).start(), await echoSite()];
+  const plain = connect(proxy.port, proxy.host);
+  const socket = await tunnelTo(proxy.as({ socket: plain }), echo);
+  expect(await echoed(socket, "alive")).toBe("alive");
+  plain.write(BAD_TLS_RECORD);
+  await allClosed(echo);
 });
 
 test("past its connection limit it says so over TLS", async () => {

@@ -128,3 +128,6 @@ export async function freePort() {
   await close();
   return port;
 }
+
+/** Application data that no key decrypts. */
+export const BAD_TLS_RECORD = Buffer.concat([Buffer.from([23, 3, 3, 0, 32]), Buffer.alloc(32)]);

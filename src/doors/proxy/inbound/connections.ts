@@ -56,7 +56,7 @@ export class Connections {
     // The one that has had longest to read its reply makes way.
     if (shortage && group.size >= this.#room.turnedAway) this.#drop(group.values().next().value);
     group.add(connection);
-    socket.on("error", ignore).on("close", () => {
+    socket.on("error", closeOnError).on("close", () => {
       group.delete(connection);
       this.#bySocket.delete(connection.socket);
       connection.peer.usage = undefined;
@@ -91,7 +91,7 @@ export class Connections {
     tls.handshake(connection.socket, (secured) => {
       if (secured) {
         connection.isInHandshake = false;
-        connection.socket = secured.socket.on("error", ignore);
+        connection.socket = secured.socket.on("error", closeOnError);
         connection.peer.certificate = secured.certificate;
         this.#open(connection, shortage);
       } else if (shortage || connection.socket.bytesRead > 0) {
@@ -127,5 +127,7 @@ export class Connections {
   }
 }
 
-/** A socket that fails also closes, and that is what is acted on. */
-function ignore(): void {}
+/** Its closing is what is acted on. After a TLS error, Node would leave it open and keep all that the client sends. */
+function closeOnError(this: Socket): void {
+  this.destroy();
+}

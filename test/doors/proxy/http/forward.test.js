@@ -3,13 +3,16 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { createServer as createTlsServer } from "node:tls";
 import { expect, test } from "vitest";
-import { ALLOWED } from "../../../support/servers.js";
+import { ALLOWED, certificate, listen } from "../../../support/servers.js";
 import {
   allClosed,
   ask,
+  BAD_TLS_RECORD,
   basic,
   bodyOf,
+  during,
   eventually,
   head,
   proxyWith,
@@ -63,6 +66,15 @@ test("speaks TLS for an https target, and checks the certificate", async () => {
   const origin = await site(undefined, { tls: true });
   expect(bodyOf(await ask(proxy, `GET ${origin.url("/", "allowed.test")}`))).toBe("ok");
   expect(await ask(proxy, `GET ${origin.url("/", "wrong.test")}`)).toMatch(/ 502 .*error=tls_certificate_error/s);
+});
+
+test("gives up at once on an https destination whose TLS breaks after the handshake", async () => {
+  const proxy = await proxyWith({}, { limits: { idleTimeoutMs: 5000 } });
+  const serve = (secure) => secure.on("error", () => {}).once("data", () => plain.write(BAD_TLS_RECORD));
+  const origin = await during(listen(createTlsServer(certificate(), serve), ALLOWED));
+  const reply = ask(proxy, `GET https://${ALLOWED}:${origin.port}/`);
+  const [plain] = await once(origin.server, "connection");
+  expect(statusOf(await reply)).toBe(502);
 });
 
 test.each(["chunked", "sized"])("echoes a large %s body intact", async (framing) => {
