@@ -3,6 +3,8 @@ import { connect, createServer } from "node:net";
 import { expect, test } from "vitest";
 import { openProxy } from "../../../src/doors/proxy/open.js";
 import { gateOf } from "../../../src/guard.js";
+import { createGuard } from "../../../src/index.js";
+import { collected } from "../../support/garbage.js";
 import { FORBIDDEN } from "../../support/servers.js";
 import {
   allClosed,
@@ -95,4 +97,15 @@ test("a reload applies to a request whose lookup was under way", async () => {
   answer([origin.host]);
   expect([codeOf(await reply), origin.connections]).toEqual(["denied", 0]);
   expect([bodyOf(await ask(proxy, `GET ${origin.url()}`)), origin.connections]).toEqual(["ok", 1]);
+});
+
+test("a reload lets go of the first policy, whose rules may be many", async () => {
+  async function start() {
+    const gate = gateOf(createGuard());
+    const clients = new Map([["one", { name: "one", gate, digests: [], certificateNames: [] }]]);
+    return [await openProxy(gate, { clients }), new WeakRef(gate)];
+  }
+  const [proxy, first] = await start();
+  await (await during(proxy)).reload({ gate: gateOf(guardWith()) });
+  await collected(first);
 });

@@ -63,10 +63,11 @@ export class Admission {
   readonly #door: Door;
   readonly #guesses = new Guesses();
 
-  constructor(access: Access, options: AdmissionOptions) {
+  constructor(access: Access, { door, onEvent, onRefusal, connectInside }: AdmissionOptions) {
     this.access = access;
-    this.#options = options;
-    this.#door = options.door ?? "proxy";
+    // Not the caller's object, which may hold the first policy and would keep it in memory after a reload.
+    this.#options = { onEvent, onRefusal, connectInside };
+    this.#door = door ?? "proxy";
   }
 
   async admit(request: IncomingMessage, peer: Peer): Promise<Admitted | Reply> {
