@@ -1,9 +1,12 @@
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { connect } from "node:net";
 import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
 import { connect as connectTls } from "node:tls";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import {
   ask,
   basic,
@@ -22,7 +25,7 @@ import {
   tcpSite,
   tunnelTo,
 } from "../../doors/proxy/support.js";
-import { samehost, tempFile } from "../../support/cli.js";
+import { CLI, samehost, tempFile } from "../../support/cli.js";
 import { available } from "../../support/programs.js";
 import { ALLOWED, FORBIDDEN } from "../../support/servers.js";
 
@@ -118,6 +121,26 @@ test("SIGHUP reloads the policy, and a bad file keeps the old one", async () => 
   expect([await reload("{}"), await get()]).toEqual(["ok", 403]);
   expect([await reload('{"clients": {}}'), await get()]).toEqual(["ok", 407]);
   expect((await proxy.admin("/metrics")).text).toContain('samehost_proxy_reloads_total{outcome="failed"} 5');
+});
+
+test("a SIGHUP that comes while it starts is a reload, and does not end it", async () => {
+  const folder = dirname(configFile({}));
+  const [path, pipe] = [join(folder, "proxy.json"), join(folder, "password")];
+  execFileSync("mkfifo", [pipe]);
+  writeFileSync(path, JSON.stringify({ clients: { one: { passwordFile: pipe } } }));
+  const child = spawn(process.execPath, [CLI, "proxy", "--listen", "127.0.0.1:0", "--config", path]);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  // The pipe opens when the proxy comes to read it, and holds the start up until it is closed.
+  const password = await open(pipe, "w");
+  writeFileSync(path, "{}");
+  await password.write("p");
+  child.kill("SIGHUP");
+  await password.close();
+  const events = [];
+  for await (const line of createInterface(child.stdout)) {
+    if (events.push(JSON.parse(line)) && line.includes('"reload"')) break;
+  }
+  expect([events[0], events.at(-1)]).toMatchObject([{ event: "listening" }, { event: "reload", outcome: "ok" }]);
 });
 
 test("SIGTERM fails the health check, finishes what is open and exits with 0", async () => {

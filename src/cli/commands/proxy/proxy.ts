@@ -12,7 +12,7 @@ import { checkProxy, type OpenOptions, type OpenProxy, openProxy } from "../../.
 import { printable } from "../../../support/printable.js";
 import { EXIT } from "../../output/exit.js";
 import { JsonLog } from "./log.js";
-import { onHangUp, untilStopped } from "./signals.js";
+import { catchHangUps, untilStopped } from "./signals.js";
 
 /** How long the last log lines may wait for their reader. */
 const EXIT_WITHIN_MS = 2000;
@@ -87,6 +87,7 @@ async function start(loading: Promise<ProxyConfig>) {
 }
 
 export async function runProxy(flags: FlagValues, proxyFlags: ProxyFlags, untilStdinCloses: boolean): Promise<number> {
+  const onHangUp = catchHangUps();
   const { proxy, settings, warnings, log, metrics, admin, state } = await start(
     loadProxyConfig(flags, proxyFlags, false),
   );

@@ -29,16 +29,26 @@ export function untilStopped(
   });
 }
 
-/** Reloads run one at a time, so that the last file read is the one that stays. Signals during one ask for one more. */
-export function onHangUp(reload: () => Promise<void>): void {
+/**
+ * Catches SIGHUP from now on, since it would end a proxy that is still starting. Reloads begin once the function that
+ * this gives is told how. They run one at a time, so that the last file read is the one that stays, and signals during
+ * one ask for one more.
+ */
+export function catchHangUps(): (reload: () => Promise<void>) => void {
+  let begin: (reload: () => Promise<void>) => void = () => {};
+  const begun = new Promise<() => Promise<void>>((resolve) => {
+    begin = resolve;
+  });
   let latest = Promise.resolve();
   let isQueued = false;
   process.on("SIGHUP", () => {
     if (isQueued) return;
     isQueued = true;
-    latest = latest.then(() => {
+    latest = latest.then(async () => {
+      const reload = await begun;
       isQueued = false;
       return reload();
     });
   });
+  return begin;
 }
