@@ -6,15 +6,11 @@ import { isRoute, type Route } from "../../core/verdict/judge-answer.js";
 import { ConnectError, codeOf, couldNotConnect } from "./connect-error.js";
 import { type Attempt, connectToAny, untilAborted } from "./happy-eyeballs.js";
 import { startTls } from "./tls.js";
-import { connectThroughProxy, type DialContext, type UpstreamOptions } from "./upstream.js";
-
-const CONNECT_TIMEOUT_MS = 10_000;
+import { connectThroughProxy, type DialContext, timeoutOf, type UpstreamOptions } from "./upstream.js";
 
 export interface DialOptions extends UpstreamOptions {
   /** Also complete a TLS handshake with the target: for HTTP/1.1, or with these options. */
   readonly tls?: boolean | ConnectionOptions;
-  /** For the whole dial, handshakes included. */
-  readonly timeoutMs?: number;
 }
 
 function connectWithHandshakes(context: DialContext, route: Route, options: DialOptions): Attempt {
@@ -43,7 +39,7 @@ export function startDial(
     proxy || options.tls
       ? connectWithHandshakes(context, route, options)
       : connectToAny(addresses, target.port, options);
-  const deadline = setTimeout(attempt.cancel, options.timeoutMs ?? CONNECT_TIMEOUT_MS, { code: "ETIMEDOUT" });
+  const deadline = setTimeout(attempt.cancel, timeoutOf(options), { code: "ETIMEDOUT" });
   const socket = attempt.socket.then(
     (connected) => {
       clearTimeout(deadline);

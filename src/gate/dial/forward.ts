@@ -1,9 +1,9 @@
 // Lets a client that thinks it is talking to a site send its request to a proxy (RFC 9112 section 3.2.2).
 import type { Socket } from "node:net";
 import { authorityOf, type Target } from "../../core/url/target.js";
-import { couldNotConnect } from "./connect-error.js";
+import { ConnectError, couldNotConnect } from "./connect-error.js";
 
-const REQUEST_LINE = /^([\w!#$%&'*+.^`|~-]+) (?:(\/\S*)|\*|https?:\/\/[^/?#\s]*(\S*)) (HTTP\/1\.[01])$/i;
+const REQUEST_LINE = /^([\w!#$%&'*+.^`|~-]+) (?:(\/[!-\xff]*)|\*|https?:\/\/[^/?#\s]*([!-\xff]*)) (HTTP\/1\.[01])$/i;
 /** The judged target sets `Host`, since some proxies go by that header. */
 const REPLACED = /^(?:host|connection|proxy-connection|proxy-authorization|keep-alive):/i;
 
@@ -47,4 +47,15 @@ export function forwardFirstRequest(
     return socket.write(Buffer.concat([Buffer.from(head, "latin1"), bytes.subarray(known)]), done);
   };
   return socket;
+}
+
+/** The client does not know of the proxy, so it would take the proxy's 407 for the site's answer. */
+export function failOnLoginRefused(socket: Socket, hint: string): void {
+  const { push } = socket;
+  socket.push = (bytes: Buffer | null, encoding?: BufferEncoding): boolean => {
+    socket.push = push;
+    if (!/^HTTP\/1\.[01] 407/.test(String(bytes?.subarray(0, 12)))) return socket.push(bytes, encoding);
+    socket.destroy(new ConnectError("The upstream proxy answered 407.", "upstream-refused", hint));
+    return false;
+  };
 }

@@ -14,6 +14,7 @@ export async function requestSocksTunnel(
   proxy: UpstreamProxy,
   destination: { host: string; port: number },
   signal: AbortSignal,
+  timeoutMs: number,
 ): Promise<string | undefined> {
   const { SocksClient } = await import("socks");
   const login = proxy.login();
@@ -27,8 +28,8 @@ export async function requestSocksTunnel(
       userId: login?.user.toString(),
       password: login?.password.toString(),
     },
-    // The dial has a deadline of its own.
-    timeout: 2 ** 31 - 1,
+    // The dial's own deadline comes first. The library never clears this timer, which keeps the socket in memory.
+    timeout: timeoutMs,
   });
   // The library resumes its socket when it is done, which would lose a server's greeting. So it gets a stand-in, and
   // from that only the bytes of its handshake.

@@ -8,7 +8,7 @@ import { proxyResolvesHint } from "../../core/verdict/hints.js";
 import type { Route } from "../../core/verdict/judge-answer.js";
 import type { Resolve } from "../dns/resolve.js";
 import { ConnectError, codeOf, couldNotConnect } from "./connect-error.js";
-import { forwardFirstRequest } from "./forward.js";
+import { failOnLoginRefused, forwardFirstRequest } from "./forward.js";
 import { connectToAny, type SocketOptions, untilAborted } from "./happy-eyeballs.js";
 import { requestSocksTunnel } from "./socks.js";
 import { startTls } from "./tls.js";
@@ -25,7 +25,13 @@ export interface UpstreamOptions extends SocketOptions {
   readonly tunnelHeaders?: Readonly<Record<string, string>>;
   /** Set if the caller will write ordinary HTTP/1.1 requests: no upgrade, no CONNECT and no TLS. */
   readonly sendsPlainHttp?: boolean;
+  /** For the whole dial, handshakes included. */
+  readonly timeoutMs?: number;
 }
+
+const CONNECT_TIMEOUT_MS = 10_000;
+
+export const timeoutOf = ({ timeoutMs }: UpstreamOptions): number => timeoutMs ?? CONNECT_TIMEOUT_MS;
 
 /** Each try through a proxy is a whole new connection, so only the first few addresses get one. */
 const MAX_TUNNEL_TRIES = 4;
@@ -88,12 +94,16 @@ export async function connectThroughProxy(
   const { target, byName, addresses } = route;
   // Many proxies allow CONNECT to port 443 only. To pin an address we must tunnel, but a name can go as a request.
   if (byName && options.sendsPlainHttp && target.scheme === "http" && proxy.scheme !== "socks") {
-    return forwardFirstRequest(await connectToProxy(context, proxy, options, signal), target, credentialsOf(proxy));
+    const socket = await connectToProxy(context, proxy, options, signal);
+    failOnLoginRefused(socket, BAD_CREDENTIALS);
+    return forwardFirstRequest(socket, target, credentialsOf(proxy));
   }
 
   /** Gives the proxy's answer if it is a refusal. */
   async function askFor(socket: Socket, via: UpstreamProxy, host: string): Promise<string | undefined> {
-    if (via.scheme === "socks") return requestSocksTunnel(socket, via, { host, port: target.port }, signal);
+    if (via.scheme === "socks") {
+      return requestSocksTunnel(socket, via, { host, port: target.port }, signal, timeoutOf(options));
+    }
     const headers = { ...options.tunnelHeaders, ...credentialsOf(via) };
     const status = await requestTunnel(socket, `${bracketed(host)}:${target.port}`, headers, signal);
     return status >= 200 && status < 300 ? undefined : String(status);

@@ -10,6 +10,7 @@ import { dial } from "../../../src/gate/dial/dial.js";
 import { gateOf } from "../../../src/guard.js";
 import { createGuard } from "../../../src/index.js";
 import { samehost } from "../../support/cli.js";
+import { collected } from "../../support/garbage.js";
 import { withOwnNames } from "../../support/own-names.js";
 import { available } from "../../support/programs.js";
 import { ALLOWED, FORBIDDEN, listen, startSite, stubResolver } from "../../support/servers.js";
@@ -80,20 +81,23 @@ describe.runIf(hasMicrosocks)("through microsocks", () => {
 });
 
 describe("a SOCKS proxy that", () => {
-  async function dialThrough(onRequest) {
+  async function dialThrough(onRequest, timeoutMs = onRequest.length ? 20_000 : 300) {
     const serve = (socket) => socket.once("data", () => socket.once("data", () => onRequest(socket)).write("\x05\x00"));
     const proxy = await listen(createServer(serve), "127.0.0.1");
     onTestFinished(() => proxy.close());
     const gate = gateOf(guardWith({ upstreamProxy: `socks5://127.0.0.1:${proxy.port}` }));
-    return dial(gate, await gate.admit("http://allowed.test/", "fetch"), {
-      timeoutMs: onRequest.length ? 20_000 : 300,
-    });
+    return dial(gate, await gate.admit("http://allowed.test/", "fetch"), { timeoutMs });
   }
 
   test("sends the site's greeting with its reply loses none of it", async () => {
     const socket = await dialThrough((client) => client.end("\x05\x00\x00\x01\0\0\0\0\0\0greeting"));
     await new Promise((resolve) => setTimeout(resolve, 20));
     expect(await text(socket)).toBe("greeting");
+  });
+
+  test("has carried a connection leaves nothing of it in memory", async () => {
+    const accept = (client) => client.end("\x05\x00\x00\x01\0\0\0\0\0\0");
+    await collected(await dialThrough(accept, 2000).then((socket) => new WeakRef(socket.destroy())));
   });
 
   test.each([

@@ -157,9 +157,10 @@ describe.runIf(hasTinyproxy)("through tinyproxy", () => {
       [proxyUrl.replace("%2D1", "2"), /user name and password/],
       [`https://user:${PASSWORD}@uncertified.test:${tlsFront.port}`, /upstream proxy \(ERR_TLS_CERT_ALTNAME_INVALID/],
     ]) {
+      // To a plain request tinyproxy answers 401, which nobody can tell from the site's own.
       const resolver = stubResolver({ "other.test": [], "uncertified.test": ["127.0.0.1"] });
       const error = await failure(
-        guardWith({ upstreamProxy, proxyResolves: true, resolver }).fetch(site.url("/", "other.test")),
+        guardWith({ upstreamProxy, proxyResolves: true, resolver }).fetch(secure.url("/", "other.test")),
       );
       expect(error.cause.message).toMatch(reason);
       expect(inspect(error, { depth: 9 })).not.toMatch(/SECRET|dXNlc/);

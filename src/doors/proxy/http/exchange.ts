@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
+import { ConnectError } from "../../../gate/dial/connect-error.js";
 import type { Admission } from "../admission/admission.js";
 import type { Connection } from "../inbound/connection.js";
 import { dialFailure, failure, type Reply, sendReply } from "../inbound/replies.js";
@@ -113,12 +114,13 @@ export class Exchange implements LinkUser, ResponseListener {
   }
 
   onClosed(isOrderly: boolean): void {
+    const error = this.#link?.socket.errored;
     if (this.#mayRetry && this.#link) {
       this.#mayRetry = false;
       this.#link.user = undefined;
       this.#dial(this.#link.key);
     } else if (isOrderly) this.#reader.finish();
-    else this.#fail(failure("no-response"));
+    else this.#fail(error instanceof ConnectError ? dialFailure(error) : failure("no-response"));
   }
 
   onHead({ version, status, reason, headers, connection, contentLength, upgrade }: ResponseHead): void {

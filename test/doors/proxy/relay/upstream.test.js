@@ -1,8 +1,10 @@
+import { once } from "node:events";
+import { get } from "node:http";
 import { expect, test } from "vitest";
 import { openProxy } from "../../../../src/doors/proxy/open.js";
 import { gateOf } from "../../../../src/guard.js";
 import { ALLOWED } from "../../../support/servers.js";
-import { ask, basic, bodyOf, during, guardWith, head, proxyWith, rawClient, site } from "../support.js";
+import { ask, basic, bodyOf, during, guardWith, head, proxyWith, rawClient, site, tcpSite } from "../support.js";
 
 const through = (url) => ({ upstreamProxy: url, proxyResolves: true });
 
@@ -15,6 +17,35 @@ test("goes through an upstream proxy, with its own credentials and not the clien
   const request = head(`CONNECT site.example:${origin.port}`) + head("GET /", "Host: x", "Connection: close");
   expect(await rawClient(inner, request).ended).toMatch(/ok$/);
   expect(events).toMatchObject(["GET", "CONNECT"].map((method) => ({ client: "inner", method, outcome: "allowed" })));
+});
+
+test("a wrong password for the upstream proxy is called that, for a request as for a tunnel", async () => {
+  const outer = await proxyWith({}, { clients: { inner: { password: "p" } } });
+  const policy = through(outer.url.replace("//", "//inner:wrong@"));
+  const inner = await proxyWith(policy);
+  for (const line of ["CONNECT site.example:80", "GET http://site.example/"]) {
+    expect(await ask(inner, line)).toMatch(/^HTTP\/1.1 502 .*upstream-refused.*user name and password/s);
+  }
+  const guard = await during(guardWith(policy));
+  const refused = { code: "upstream-refused", message: expect.stringContaining("user name and password") };
+  await expect(guard.fetch("http://site.example/")).rejects.toMatchObject({ cause: refused });
+  await expect(once(get("http://site.example/", { agent: guard.httpAgent }), "response")).rejects.toMatchObject(
+    refused,
+  );
+});
+
+test("hands an upstream proxy a path with any byte that Node's client sends", async () => {
+  const outer = await tcpSite((socket) =>
+    socket.once("data", (bytes) =>
+      socket.end(`HTTP/1.1 200 ${bytes.toString("latin1").split(" ")[1]}\r\n\r\n`, "latin1"),
+    ),
+  );
+  const guard = await during(guardWith(through(`http://${outer.host}:${outer.port}`)));
+  const [response] = await once(
+    get({ host: "site.example", path: "/voil\xc3\xa0", agent: guard.httpAgent }),
+    "response",
+  );
+  expect(response.resume().statusMessage).toBe("http://site.example/voil\xc3\xa0");
 });
 
 test("ends a loop through another proxy after one round", async () => {
