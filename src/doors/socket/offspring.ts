@@ -6,8 +6,31 @@ import { unguardable } from "../probe.js";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
+/** The flag that loaded us by name, which may lead nowhere from another working directory. */
+const BY_NAME = /(?<=^|\s)(?:--import|--require|-r)(?:=|\s+)"?samehost\/register"?(?=\s|$)/g;
+
 function withPreload(execArgv: readonly string[], entry: string): string[] {
-  return execArgv[0] === "--require" && execArgv[1] === entry ? [...execArgv] : ["--require", entry, ...execArgv];
+  const loadsUs = (at: number, count: number): boolean => {
+    const flag = execArgv.slice(at, at + count).join(" ");
+    return flag === `--require ${entry}` || flag.match(BY_NAME)?.[0] === flag;
+  };
+  const others = execArgv.filter((_, at) => !loadsUs(at, 1) && !loadsUs(at, 2) && !(at > 0 && loadsUs(at - 1, 2)));
+  return ["--require", entry, ...others];
+}
+
+/** Flags for the whole process may be inherited but not given. They apply to the worker anyway. */
+function startWithValidFlags<T>(start: (flags: readonly string[]) => T, flags: readonly string[]): T {
+  try {
+    return start(flags);
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code !== "ERR_WORKER_INVALID_EXEC_ARGV") throw error;
+    const invalid = message.slice(message.indexOf(": ") + 2).split(", ");
+    // Node reads no further than a value that has lost its flag, so it may have more to name.
+    const valid = flags.filter((flag, at) => !invalid.includes(flag.startsWith("-") ? flag : (flags[at - 1] ?? "")));
+    if (valid.length === flags.length) throw error;
+    return startWithValidFlags(start, valid);
+  }
 }
 
 export function preloadInWorkers(entry: string): void {
@@ -15,16 +38,7 @@ export function preloadInWorkers(entry: string): void {
     construct(Worker, [file, options]: [string, WorkerOptions?], newTarget) {
       const start = (execArgv: readonly string[]) =>
         Reflect.construct(Worker, [file, { ...options, execArgv: withPreload(execArgv, entry) }], newTarget);
-      if (options?.execArgv) return start(options.execArgv);
-      try {
-        return start(process.execArgv);
-      } catch (error) {
-        // Flags for the whole process may be inherited but not given. They apply to the worker anyway.
-        const { code, message } = error as NodeJS.ErrnoException;
-        if (code !== "ERR_WORKER_INVALID_EXEC_ARGV") throw error;
-        const invalid = message.slice(message.indexOf(": ") + 2).split(", ");
-        return start(process.execArgv.filter((flag) => !invalid.includes(flag)));
-      }
+      return options?.execArgv ? start(options.execArgv) : startWithValidFlags(start, process.execArgv);
     },
   });
   syncBuiltinESMExports();
@@ -34,6 +48,7 @@ export function preloadInWorkers(entry: string): void {
 interface Launch {
   readonly file: string;
   readonly execPath?: string;
+  readonly execArgv?: readonly string[];
   readonly args: readonly string[];
   readonly envPairs: readonly string[];
 }
@@ -48,9 +63,13 @@ export function preloadInForks(entry: string, variablesFor: (given: Variables) =
   if (!spawn) throw unguardable("this version of Node does not show us the children that it forks");
   prototype.spawn = function (launch) {
     if (!launch?.file || launch.file !== launch.execPath) return spawn.call(this, launch);
-    const [program = "", ...flags] = launch.args;
+    const [program = "", ...words] = launch.args;
     const given = Object.fromEntries(launch.envPairs.map((pair) => pair.split(/=(.*)/s)));
+    if (given.NODE_OPTIONS)
+      given.NODE_OPTIONS = given.NODE_OPTIONS.replace(BY_NAME, () => `--require ${JSON.stringify(entry)}`);
     const envPairs = Object.entries({ ...given, ...variablesFor(given) }).map((pair) => pair.join("="));
-    return spawn.call(this, { ...launch, args: [program, ...withPreload(flags, entry)], envPairs });
+    // The script's own arguments follow Node's flags, and stay as they are.
+    const flags = words.splice(0, (launch.execArgv ?? process.execArgv).length);
+    return spawn.call(this, { ...launch, args: [program, ...withPreload(flags, entry), ...words], envPairs });
   };
 }

@@ -46,7 +46,9 @@ describe.each(["--import", "--require"])("%s samehost/register", (flag) => {
       "a worker's worker",
       "new Worker(`new (process.getBuiltinModule('worker_threads').Worker)('${probe}', { execArgv: [] })`, { eval: true, env: SHARE_ENV })",
     ],
+    ["a worker started from another folder", "process.chdir('/'); new Worker(probe)"],
     ["a forked child", "fork(probe)"],
+    ["a forked child in another folder", "fork(probe, { cwd: '/' })"],
     [
       "a forked child with a folder, flags and variables of its own",
       "fork(probe, [], { cwd: '/', execArgv: [], env: {} })",
@@ -63,6 +65,26 @@ describe.each(["--import", "--require"])("%s samehost/register", (flag) => {
     });
     expect(forbidden.connections).toBe(0);
     if (flag === "--import") expect((await run([])).stdout).toBe("connected,connected\n");
+  });
+
+  test("in NODE_OPTIONS guards a forked child in another folder", async () => {
+    const { run } = await application("fork(probe, { cwd: '/' })");
+    const NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ""} ${flag}=samehost/register`;
+    expect((await run([], { NODE_OPTIONS, SAMEHOST_CONFIG: "policy.yaml" })).stdout).toBe("connected,denied\n");
+  });
+
+  test("leaves a forked child's own arguments alone", async () => {
+    const script = JSON.stringify(tempFile("args.cjs", "console.log(String(process.argv.slice(2)))"));
+    const { run } = await application(`fork(${script}, ["${flag}", "samehost/register"])`);
+    expect((await run([flag, "samehost/register"])).stdout).toBe(`${flag},samehost/register\n`);
+  });
+
+  test("leaves a worker the flags that follow one for the whole process", async () => {
+    const { run } = await application("new Worker('console.log(globalThis.mark)', { eval: true })");
+    const mark = ["--require", tempFile("mark.cjs", "globalThis.mark = 'kept'")];
+    expect((await run([flag, "samehost/register", "--title", "app", "--v8-pool-size", "2", ...mark])).stdout).toBe(
+      "kept\n",
+    );
   });
 
   test("has the default policy without variables", async () => {
