@@ -68,7 +68,9 @@ async function pageOf(
   const type = readMediaType(headers.get("content-type")?.join(", "));
   if (isBinaryType(type)) throw unsupported(type);
   const body = await collect(chunksOf(response, settings.maxBytes));
-  const kind = kindOf(type, body);
+  const refreshHeader = urlInHeader(headers.get("refresh")?.[0] ?? "");
+  // A response that is only a Refresh header often has no type.
+  const kind = refreshHeader && body.length === 0 ? "html" : kindOf(type, body);
   if (kind === undefined) throw unsupported(type);
 
   const source = { url, contentType: type.essence };
@@ -77,7 +79,6 @@ async function pageOf(
     const title = type.essence === "text/markdown" ? titleOfMarkdown(content) : "";
     return { ...source, format: "text", title, content };
   }
-  const refreshHeader = urlInHeader(headers.get("refresh")?.[0] ?? "");
   const input = kind === "pdf" ? { pdf: body } : { html: decodeBody(body, type.charset, true), url, refreshHeader };
   const { title, content, refresh } = await convertInWorker({ input, maxLength: maxTextLength(settings) }, signal);
   if (refresh !== undefined) return pageOf(visit, await visit.follow(response, refresh), settings, signal);

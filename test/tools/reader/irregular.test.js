@@ -1,9 +1,11 @@
 // Responses that break the rules of HTTP, written byte by byte. All are plain text, so no worker is started.
+import { once } from "node:events";
 import { createServer } from "node:net";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import zlib from "node:zlib";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { createGuard } from "../../../src/index.js";
+import { collect, Visit } from "../../../src/tools/reader/download.js";
 import { readPage } from "../../../src/tools/reader/index.js";
 import { ALLOWED, FORBIDDEN, listen, stubResolver } from "../../support/servers.js";
 import { endless, send, serve } from "./support.js";
@@ -84,6 +86,24 @@ test("headers of 250 KB are read, and a body may end with its connection", async
 test("a long gzip body with a comment after it is whole", async () => {
   const text = Array.from({ length: 100_000 }, (_, index) => index ** 2).join(" ");
   expect((await (await rawSite(encoded("gzip", zlib.gzipSync(text), COMMENT))).read()).content).toBe(text);
+});
+
+test.each([
+  [4, "text"],
+  [5, "The response broke off (ECONNRESET)."],
+])("four bytes of %i, and then a reset before they are read, give %j", async (length, expected) => {
+  const server = createServer((socket) => socket.write(ok(`Content-Length: ${length}`, "")));
+  const accepted = once(server, "connection");
+  const site = await listen(server, ALLOWED);
+  onTestFinished(() => site.close());
+  const visit = new Visit({ guard, userAgent: "test", signal: AbortSignal.timeout(20_000) });
+  const response = await visit.open(`http://${ALLOWED}:${site.port}/`);
+  const [socket] = await accepted;
+  socket.write("text");
+  await setTimeout(30);
+  socket.resetAndDestroy();
+  await setTimeout(30);
+  expect(await collect(response.body()).then(String, (error) => error.message)).toBe(expected);
 });
 
 test("zstd is decoded where the runtime can, and named where it cannot", async () => {

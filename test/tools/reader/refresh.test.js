@@ -30,7 +30,8 @@ test.each([
 test("a refresh is followed with its cookies, by header too, and counts as a redirect", async () => {
   const site = await serve({
     "/": send("text/html", meta("0;url=/header"), { "set-cookie": "a=1" }),
-    "/header": send("text/html", "", { refresh: "0;url=/end" }),
+    "/header": send("text/html", "", { refresh: "0;url=/untyped" }),
+    "/untyped": send(undefined, "", { refresh: "0;url=/end" }),
     "/end": (request, response) => response.end(request.headers.cookie),
     "/loop": (request, response) => html(meta(`0;url=${request.url}x`))(request, response),
   });

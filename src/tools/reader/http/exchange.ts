@@ -34,6 +34,8 @@ async function* received(socket: Socket): AsyncGenerator<Buffer> {
   try {
     yield* socket;
   } catch (error) {
+    // Some servers end a whole response with a reset, and the iterator drops what was still buffered then.
+    for (let rest = socket.read(); rest; rest = socket.read()) yield rest;
     throw broken(`broke off (${codeOf(error)})`);
   }
 }
