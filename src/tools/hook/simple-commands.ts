@@ -29,6 +29,8 @@ const REDIRECTION = /[0-9]?(?:<<<|>>|>&|>|<(?![<>&]))|&>>?/y;
 const UNQUOTED = /[^\s;&|()<>{}\\'"`$]+/y;
 const SINGLE_QUOTED = /'[^']*'/y;
 const DOUBLE_QUOTED = /[^"\\`$]+|\\[\s\S]|\$(?=["\s|)])/y;
+/** As in `*.{js,ts}`. After a dot, no alternative can spell an option's name. */
+const EXTENSIONS = /(?<=\.)\{[\w,]+\}/y;
 const ESCAPED = /\\[^\n]/y;
 /** Not `$_`, which repeats an earlier word, nor a form that could assign, index or evaluate. */
 const VARIABLE = /\$(?:[A-Za-z]\w*(?![\w[:])|\{[A-Za-z]\w*\}|\?)/y;
@@ -69,6 +71,9 @@ function readWord(cursor: Cursor, commands: SimpleCommand[]): Word {
   for (let before = -1; cursor.at > before; ) {
     before = cursor.at;
     word.text += cursor.take(UNQUOTED) + cursor.take(SINGLE_QUOTED).slice(1, -1) + cursor.take(ESCAPED).slice(1);
+    const extensions = cursor.take(EXTENSIONS);
+    word.text += extensions;
+    word.maySplit ||= extensions !== "";
     if (cursor.next === "$") {
       word.maySplit = true;
       addExpansion(cursor, word, commands);

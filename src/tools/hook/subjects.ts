@@ -83,7 +83,7 @@ export function* subjectsOf({ tool, input, agent }: ToolCall, checkpoint: () => 
       const words = isCommand(key) ? value.filter((word) => typeof word !== "object") : [];
       if (words.length > 0 && !onlyMentions(key, lineOf(words)))
         yield { kind: "code", key, text: asCommandLine(words), language: "shell" };
-      if (key !== "commands" && words.length === value.length && kind === "shell") continue;
+      if (!key.endsWith("commands") && words.length === value.length && kind === "shell") continue;
       for (const item of value) enqueue(key, item, declared);
     } else if (typeof value === "object" && value !== null) {
       const { language, command, args } = value as Record<string, unknown>;

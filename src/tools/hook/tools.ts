@@ -53,7 +53,7 @@ export const isKeystrokesKey = (key: string): boolean => /^(?:chars|input|data|s
 
 /** Text for people, which may well quote a command. */
 export const isProseKey = (key: string): boolean =>
-  /(?:^|_)(?:body|contents?|description|title|summary|message|comment|note|prompt|query|goal|context|string)s?$/.test(
+  /(?:^|_)(?:body|contents?|description|title|summary|message|comment|note|prompt|query|goal|plan|context|string)s?$/.test(
     key,
   );
 

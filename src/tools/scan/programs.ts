@@ -34,8 +34,11 @@ const distinctNames = [...CLIENTS].filter(([, { isWord }]) => !isWord).map(([nam
 /** Whether text might be a command that reaches a host with no scheme. */
 export const MENTIONS_CLIENT = new RegExp(String.raw`\b(?:${distinctNames.join("|")})\b|/dev/(?:tcp|udp)/`, "i");
 
+/** What may stand before a program's name: the commonest wrappers, assignments, and its folder. */
+const LEAD_IN = String.raw`(?:(?:sudo|env|exec|nohup|time|timeout \d+\w?|\w+=[^\s;&|(]*) ){0,8}(?:/[\w/]*/)?`;
+
 /** Whether a line of the text starts such a command. */
-export const STARTS_CLIENT = new RegExp(String.raw`(?:^|[\n;&|(])[ \t]*(?:sudo )?(?:${distinctNames.join("|")})[ \t]`);
+export const STARTS_CLIENT = new RegExp(String.raw`(?:^|[\n;&|(])[ \t]*${LEAD_IN}(?:${distinctNames.join("|")})[ \t]`);
 
 /** The long options of those clients whose value is no destination. */
 export const DATA_OPTION =
