@@ -3,6 +3,8 @@ import { ConfigError } from "../core/errors.js";
 import { quoted, within } from "../core/validate.js";
 import { readTextFile } from "./text-file.js";
 
+const MAX_CONFIG_MIB = 128;
+
 // A parser's own message quotes the text, which may hold a password, so errors give only the line.
 const lineAt = (text: string, offset: number): number => text.slice(0, offset).split("\n").length;
 
@@ -86,7 +88,7 @@ function parseYaml(text: string): ConfigFile {
 /** Reads a file as JSON if its name says so, and otherwise as YAML. */
 export function readConfigFile(path: string): ConfigFile {
   return within(path, () => {
-    const text = readTextFile(path, Number.POSITIVE_INFINITY).replace(/\r\n?/g, "\n");
+    const text = readTextFile(path, MAX_CONFIG_MIB).replace(/\r\n?/g, "\n");
     if (/^\s*```/.test(text)) throw new ConfigError("starts with a Markdown fence. Remove the lines with ```.");
     const file = text.trim() === "" ? undefined : /\.json$/i.test(path) ? parseJson(text) : parseYaml(text);
     // It may be half written, and must not pass for the default policy.

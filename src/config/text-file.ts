@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync } from "node:fs";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { ConfigError } from "../core/errors.js";
 import { decodeText } from "./encoding.js";
 
@@ -31,5 +31,8 @@ export function readTextFile(path: string, maxMib: number): string {
     throw new ConfigError(`cannot be read (${(error as NodeJS.ErrnoException).code}). Check its path and permissions.`);
   }
   if (!bytes) throw new ConfigError(`is larger than ${maxMib} MiB.`);
+  // Its rules went to an earlier reader, and must not be dropped for this one.
+  if (bytes.length === 0 && statSync(path, { throwIfNoEntry: false })?.isFIFO())
+    throw new ConfigError("is a pipe that gave nothing. A pipe can be read only once, so save it as a file.");
   return decodeText(bytes);
 }

@@ -6,7 +6,7 @@ import { compileInSlices } from "../../src/config/compile.js";
 import { loadOptions } from "../../src/config/index.js";
 import { clientLayer, gateOfLayers, loadConfig, loadGate } from "../../src/config/load.js";
 import { ConfigError, createGuard } from "../../src/index.js";
-import { samehost, tempFile } from "../support/cli.js";
+import { runProgram, samehost, tempFile } from "../support/cli.js";
 
 const codes = (gate, ...hosts) => hosts.map((host) => gate.precheck(`http://${host}/`, "check")?.code ?? "ok");
 
@@ -90,6 +90,22 @@ test("an empty allow file refuses everything", () => {
 test("an empty deny file gets a warning, unless it has a comment", () => {
   expect(load({ "deny-file": [tempFile("l", "\n")] }).warnings).toEqual([expect.stringMatching(/l: is empty/)]);
   expect(load({ "deny-file": [tempFile("l", "# none yet\n")] }).warnings).toEqual([]);
+});
+
+test("a pipe is read, and is an error when it is read again, as on a reload or in a worker", async () => {
+  const script = `import { createGuard } from "./dist/index.js";
+    const check = () => console.log(createGuard({ denyFiles: ["/dev/stdin"] }).precheck("http://a.example")?.code);
+    check();
+    check();`;
+  const line = 'echo a.example | "$0" --input-type=module -e "$1"';
+  expect(await runProgram("sh", ["-c", line, process.execPath, script])).toMatchObject({
+    stdout: "denied\n",
+    stderr: expect.stringContaining("/dev/stdin: is a pipe"),
+  });
+});
+
+test("an endless config file is an error", () => {
+  expect(() => load({ config: ["/dev/zero"] })).toThrow(/zero: is larger than/);
 });
 
 test("files add to the inline rules of their source, and a stronger source replaces both, except in deny", () => {
