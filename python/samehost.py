@@ -213,6 +213,7 @@ class Checker:
         self._flags = flags
         self._command = command
         self._timeout = timeout
+        self._finalizer: Any = None
         self._forget_session()
         _checkers.add(self)
 
@@ -256,7 +257,10 @@ class Checker:
                     self._session = _Session(self._command, self._flags)
                 except (OSError, RuntimeError) as error:
                     return _unavailable(f"The checker could not be started: {error}")
-                weakref.finalize(self, self._session.child.end)
+                # An earlier finalizer would keep its dead process for as long as we live.
+                if self._finalizer:
+                    self._finalizer.detach()
+                self._finalizer = weakref.finalize(self, self._session.child.end)
             return self._session
 
     def _ask(self, url: str, floor: bool) -> Verdict:

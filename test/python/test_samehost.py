@@ -1,6 +1,7 @@
 """Run by python.slow.test.js, which starts the sites. Only checks get addresses off loopback."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -89,6 +90,14 @@ class Checks(unittest.TestCase):
             self.assertEqual(checker.check_url(GOOD + "a" * 200_000).code, "checker-unavailable")
             self.assertTrue(checker.is_always_blocked_url(GOOD))
             self.assertFalse(asyncio.run(checker.async_is_safe_url(GOOD)))
+
+    def test_a_checker_that_keeps_failing_keeps_no_dead_processes(self):
+        checker = samehost.Checker(command=["false"])
+        before = len(samehost._children)
+        for _ in range(50):
+            self.assertFalse(checker.is_safe_url(GOOD))
+        gc.collect()
+        self.assertLess(len(samehost._children) - before, 25)
 
     def test_a_checker_that_dies_or_hangs_is_started_again(self):
         checker = samehost.Checker()
