@@ -10,7 +10,7 @@ import { printable } from "../support/printable.js";
 import { compileLayers, type OnWarning } from "./compile.js";
 import { type ConfigFile, readConfigFile } from "./file.js";
 import { flagLayer, type Layer, type Settings, variableLayer } from "./layers.js";
-import { CONFIG, type FlagValues, phrase, SETTING_KEYS } from "./settings.js";
+import { CONFIG, type FlagValues, phrase, SETTING_KEYS, type Source } from "./settings.js";
 
 export interface Config {
   /** Weakest first. */
@@ -73,6 +73,8 @@ export interface GateSettings extends GateHooks {
   /** Set by a command that stays running, which need not keep its lookups out of its own process. */
   readonly longLived?: boolean;
   readonly environment?: Environment;
+  /** Where a hint puts a setting that is not made yet. Default: in a flag. */
+  readonly hintSource?: Source;
   /** Default: standard error. */
   readonly onWarning?: OnWarning;
 }
@@ -80,14 +82,20 @@ export interface GateSettings extends GateHooks {
 const printWarning: OnWarning = (message) => void writeSync(2, `samehost: warning: ${printable(message)}\n`);
 
 export function gateOfLayers(layers: readonly Layer[], settings: GateSettings = {}): Gate {
-  const { longLived, onRefusal, environment = process.env, onWarning = printWarning } = ownProperties(settings);
+  const {
+    longLived,
+    onRefusal,
+    hintSource = "flag",
+    environment = process.env,
+    onWarning = printWarning,
+  } = ownProperties(settings);
   const compiled = compileLayers(layers, onWarning);
   const options = compiled.map((layer) => layer.options);
   const sources = layers.map(({ source }) => source);
   // A hint points to where the setting is made now, because a stronger source would replace its list.
   const inItsSource: Phrase = (key, value) => {
     const strongest = options.findLastIndex((layer) => Reflect.get(layer, key) !== undefined);
-    return phrase(sources[strongest] ?? "flag", key, value);
+    return phrase(sources[strongest] ?? hintSource, key, value);
   };
   const policy = policyOf(options, { environment, upstreamProxy: "env", phrase: inItsSource });
   const fixedAnswers = compiled.findLast((layer) => layer.fixedAnswers)?.fixedAnswers;

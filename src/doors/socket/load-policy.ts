@@ -27,7 +27,8 @@ export function portableVariables(environment: Variables): Variables {
 /** A bad policy ends the process, with the commands' status for one. */
 export function loadJudge(environment: Variables): Judge {
   try {
-    return judgeOf(loadGate({}, { environment, longLived: true, onWarning: isMainThread ? emitWarning : () => {} }));
+    const onWarning = isMainThread ? emitWarning : () => {};
+    return judgeOf(loadGate({}, { environment, longLived: true, hintSource: "variable", onWarning }));
   } catch (error) {
     if (!isMainThread || !(error instanceof ConfigError)) throw error;
     writeSync(2, `samehost: ${printable(error.message).replaceAll("\n", "\nsamehost: ")}\n`);

@@ -102,6 +102,15 @@ describe.each(["--import", "--require"])("%s samehost/register", (flag) => {
   });
 });
 
+test("a hint names a variable, as there are no flags, and following it works", async () => {
+  const { run, port } = await application("");
+  const code = `const socket = require("net").connect(${port}, "${ALLOWED}", () => socket.destroy());
+    socket.on("error", ({ hint }) => console.log(hint));`;
+  const flags = ["--require", "samehost/register", "--eval", code];
+  const [, name, value] = /(SAMEHOST_\w+)=(\S+)/.exec((await run(flags, {})).stdout);
+  expect(await run(flags, { [name]: value })).toMatchObject({ status: 0, stdout: "" });
+});
+
 test("the application's own samehost knows its refusals, dials for itself, and can only narrow it", async () => {
   const { run, port, cwd } = await application("");
   writeFileSync(
