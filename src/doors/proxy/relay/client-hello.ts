@@ -2,6 +2,8 @@
 
 /** The most that is held while a hello is put together, record headers included. Real ones take about 2 KB. */
 export const MAX_HELLO_BYTES = 64 * 1024;
+/** The most records, and the most extensions. Real hellos have a few dozen, and ten thousand would stall others. */
+export const MAX_HELLO_PARTS = 256;
 
 /** What a connection opens with. `nameless` is another protocol, or a hello that asks for no name. */
 export type Opening =
@@ -52,7 +54,8 @@ function readHello(body: Buffer): Opening {
   let [extensions, surplus] = takeField(afterCompression, 2);
   if (surplus.length > 0) return UNREADABLE;
   let opening = NAMELESS;
-  while (extensions.length > 0) {
+  for (let count = 1; extensions.length > 0; count++) {
+    if (count > MAX_HELLO_PARTS) return UNREADABLE;
     const [extension, rest] = takeField(extensions.subarray(2), 2);
     if (extensions.readUInt16BE(0) === SERVER_NAME_EXTENSION) {
       const [names, afterNames] = takeField(extension, 2);
@@ -87,6 +90,7 @@ export class HelloReader {
   readonly #received = new GrowingBytes();
   readonly #message = new GrowingBytes();
   #nextRecordAt = 0;
+  #records = 0;
 
   /** Every byte that it has been given. */
   get received(): Buffer {
@@ -103,6 +107,7 @@ export class HelloReader {
       const end = start + bytes.readUInt16BE(start - 2);
       if (bytes[this.#nextRecordAt] !== RECORD.handshake || end === start || end > MAX_HELLO_BYTES) return UNREADABLE;
       if (end > bytes.length) break;
+      if (++this.#records > MAX_HELLO_PARTS) return UNREADABLE;
       this.#message.add(bytes.subarray(start, end));
       this.#nextRecordAt = end;
       const opening = this.#readMessage();

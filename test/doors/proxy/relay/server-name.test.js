@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "node:tls";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { HelloReader, MAX_HELLO_BYTES } from "../../../../src/doors/proxy/relay/client-hello.js";
+import { HelloReader, MAX_HELLO_BYTES, MAX_HELLO_PARTS } from "../../../../src/doors/proxy/relay/client-hello.js";
 import { runs } from "../../../support/fuzz.js";
 import { ALLOWED } from "../../../support/servers.js";
 import {
@@ -57,13 +57,18 @@ function read(wire, size = wire.length) {
 }
 
 const NAMED = message(nameExtension("a.test"));
+const padded = (length) => message(bytes([0, 21], sized(2, Buffer.alloc(length))), nameExtension("a.test"));
 
 test("finds the name however a hello is split into records and packets", async () => {
   const hello = (await helloFor("other.test")).subarray(5);
   const size = fc.oneof(fc.integer({ min: 1, max: 9 }), fc.integer({ min: 1, max: 2000 }));
-  const property = fc.property(size, size, (recordSize, packetSize) => {
-    expect(read(inRecords(hello, recordSize), packetSize)).toBe("other.test");
-  });
+  const property = fc.property(
+    size.filter((each) => hello.length / each <= MAX_HELLO_PARTS),
+    size,
+    (recordSize, packetSize) => {
+      expect(read(inRecords(hello, recordSize), packetSize)).toBe("other.test");
+    },
+  );
   fc.assert(property, runs(200));
 });
 
@@ -73,11 +78,7 @@ test.each([
   ["a hello with no name", record(message()), "nameless"],
   ["a hello and then early data", bytes(record(NAMED), record([1], [20, 3, 3])), "a.test"],
   ["a record version that some servers ignore", record(NAMED, [22, 0, 0]), "a.test"],
-  [
-    "a large hello",
-    inRecords(message(bytes([0, 21], sized(2, Buffer.alloc(60_000))), nameExtension("a.test")), 16_384),
-    "a.test",
-  ],
+  ["a large hello", inRecords(padded(60_000), 16_384), "a.test"],
   ["half a hello", record(NAMED).subarray(0, -1), "incomplete"],
   ["a warning before the hello", bytes(record([1, 90], [21, 3, 1]), record(NAMED)), "unreadable"],
   ["an empty record before the hello", bytes(record([]), record(NAMED)), "unreadable"],
@@ -86,11 +87,10 @@ test.each([
   ["two names", record(message(nameExtension("a.test", "b.test"))), "unreadable"],
   ["two name extensions", record(message(nameExtension("a.test"), nameExtension("b.test"))), "unreadable"],
   ["an extension that runs past the end", record(message([0, 9, 0, 9])), "unreadable"],
-  [
-    "a hello past the limit",
-    inRecords(message(bytes([0, 21], sized(2, Buffer.alloc(MAX_HELLO_BYTES / 5)))), 1),
-    "unreadable",
-  ],
+  ["a hello in records of one byte", inRecords(NAMED, 1), "a.test"],
+  ["a hello in too many records", inRecords(padded(300), 1), "unreadable"],
+  ["a hello with too many extensions", record(message(...Array(300).fill([0, 21, 0, 0]))), "unreadable"],
+  ["a hello past the limit", inRecords(padded(MAX_HELLO_BYTES - 200), 1000), "unreadable"],
 ])("reads %s", (_, wire, expected) => {
   for (const size of [1, 4, wire.length]) expect(read(wire, size)).toBe(expected);
 });
