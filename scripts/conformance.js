@@ -1,5 +1,5 @@
 // Holds the checks to recorded parser readings and to a list of real URLs. Nothing is resolved or dialled.
-// Usage: node scripts/conformance.js FOLDER. See docs/testing.md for the files that it expects there.
+// Usage: node scripts/conformance.js FOLDER. See docs/figures.md for the files that it expects there.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createGuard } from "../dist/index.js";
