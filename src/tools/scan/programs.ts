@@ -37,12 +37,16 @@ export const MENTIONS_CLIENT = new RegExp(String.raw`\b(?:${distinctNames.join("
 /** What may stand before a program's name: the commonest wrappers, assignments, and its folder. */
 const LEAD_IN = String.raw`(?:(?:sudo|env|exec|nohup|time|timeout \d+\w?|\w+=[^\s;&|(]*) ){0,8}(?:/[\w/]*/)?`;
 
-/** Whether a line of the text starts such a command. */
-export const STARTS_CLIENT = new RegExp(String.raw`(?:^|[\n;&|(])[ \t]*${LEAD_IN}(?:${distinctNames.join("|")})[ \t]`);
+const INTERPRETERS = String.raw`python[\d.]*|node|bun|deno|perl|ruby|php|(?:ba|da|z)?sh`;
+
+/** Whether a line of the text starts such a command, or an interpreter, which can be any client. */
+export const STARTS_CLIENT = new RegExp(
+  String.raw`(?:^|[\n;&|(])[ \t]*${LEAD_IN}(?:${distinctNames.join("|")}|${INTERPRETERS})[ \t]`,
+);
 
 /** The long options of those clients whose value is no destination. */
 export const DATA_OPTION =
-  /^--(?:data(?:-\w+)?|json|form(?:-string)?|(?:post|body)-(?:data|file)|(?:proxy-)?(?:header|user)|password|user-agent|referer|cookie(?:-jar)?|(?:load|save)-cookies|output(?:-\w+)?|dump-header|write-out|upload-file|input-file|directory-prefix|config|noproxy|request|(?:ca-?)?cert(?:ificate)?|key|unix-socket|max-\w+|limit-rate|range|tries|wait|(?:connect-)?timeout|retry(?:-delay|-max-time)?|url-query|stderr|trace(?:-ascii)?)$/;
+  /^--(?:data(?:-\w+)?|json|form(?:-string)?|(?:post|body)-(?:data|file)|(?:proxy-)?(?:header|user)|password|user-agent|referer|cookie(?:-jar)?|(?:load|save)-cookies|output(?:-\w+)?|dump-header|write-out|upload-file|input-file|directory-prefix|dir|out|config|noproxy|request|(?:ca-?)?cert(?:ificate)?|key|unix-socket|max-\w+|limit-rate|range|tries|wait|(?:connect-)?timeout|retry(?:-delay|-max-time)?|url-query|stderr|trace(?:-ascii)?)$/;
 
 /** Programs that run another, which is named somewhere among their arguments. */
 export const WRAPPERS: ReadonlySet<string> = new Set(
