@@ -25,6 +25,8 @@ export interface Layer {
   readonly folder: string;
   /** Layers with the same one share the lists that they both name. */
   readonly sharing: object;
+  /** Set if these are the settings of one client of the proxy. */
+  readonly client?: string;
   /** What an error calls a setting, or one item of it. */
   placeOf(key: string, index?: number): string;
   /** What a decision calls the place of one rule. */

@@ -55,7 +55,7 @@ function fileLayer(path: string, file: ConfigFile, settings: Settings, keys: str
 
 /** A named client's own settings, to lay over the config's. Its errors leave the file and the client to the caller. */
 export function clientLayer({ path, file }: Config, name: string, settings: Settings): Layer {
-  return fileLayer(path as string, file as ConfigFile, settings, `clients.${name}.`, "");
+  return { ...fileLayer(path as string, file as ConfigFile, settings, `clients.${name}.`, ""), client: name };
 }
 
 /** `read` is for a caller that has parsed the file already, on another thread. */
@@ -91,11 +91,12 @@ export function gateOfLayers(layers: readonly Layer[], settings: GateSettings = 
   } = ownProperties(settings);
   const compiled = compileLayers(layers, onWarning);
   const options = compiled.map((layer) => layer.options);
-  const sources = layers.map(({ source }) => source);
+  const places = layers.map(({ source, client }) => ({ source, under: client ? `, under clients.${client}` : "" }));
   // A hint points to where the setting is made now, because a stronger source would replace its list.
   const inItsSource: Phrase = (key, value) => {
     const strongest = options.findLastIndex((layer) => Reflect.get(layer, key) !== undefined);
-    return phrase(sources[strongest] ?? hintSource, key, value);
+    const { source, under } = places[strongest] ?? { source: hintSource, under: "" };
+    return phrase(source, key, value) + under;
   };
   const policy = policyOf(options, { environment, upstreamProxy: "env", phrase: inItsSource });
   const fixedAnswers = compiled.findLast((layer) => layer.fixedAnswers)?.fixedAnswers;

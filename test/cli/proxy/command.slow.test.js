@@ -87,7 +87,7 @@ test("gives each client its own policy and its own connections", async () => {
   const get = (host, ...headers) => ask(proxy, `GET ${origin.url("/", host)}`, ...headers);
 
   expect([bodyOf(await get("allowed.test", inside)), bodyOf(await get("allowed.test", inside))]).toEqual(["ok", "ok"]);
-  expect(await get("allowed.test", outside)).toMatch(/private-address.*in the config file/s);
+  expect(await get("allowed.test", outside)).toMatch(/private-address.*in the config file, under clients\.outside/s);
   expect(origin.connections).toBe(1);
   expect([bodyOf(await get("allowed.test", basic("twin", "new"))), origin.connections]).toEqual(["ok", 2]);
   for (const host of ["other.test", "own.test", "flag.test"]) expect(await get(host, inside)).toContain("(denied)");
