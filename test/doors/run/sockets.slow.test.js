@@ -84,6 +84,22 @@ os.mkdir("sub"); open("file", "w"); os.rename("file", "sub/file"); print("works"
     expect(await run("--hide-sockets", client)).toMatchObject({ stdout: "works\n", stderr: "" });
   });
 
+  test("they still work after one of the machine's has appeared beside them", async () => {
+    const [own, late] = ["own.sock", "late.sock"].map((name) => `${world.folder}/${name}`);
+    const client = python(`import pathlib
+held = [socket.socket(socket.AF_UNIX) for _ in range(2)]
+for s, path in zip(held, ["${own}", "relative.sock"]): s.bind(path); s.listen()
+print("started"); input()
+while pathlib.Path("${late}").is_socket(): time.sleep(0.05)
+time.sleep(0.5); print([socket.socket(socket.AF_UNIX).connect_ex(s.getsockname()) for s in held])`);
+    const job = world.start(world.runLine("--hide-sockets", client), { isOrdinary });
+    await eventually(() => job.stdout).toBe("started\n");
+    await listenOn([late]);
+    job.child.stdin.end("\n");
+    await eventually(() => job.stdout).toContain("]");
+    expect(job.stdout).toBe("started\n[0, 0]\n");
+  });
+
   test("a hidden socket stays hidden after an unmount, in a nested namespace and by way of /proc", async () => {
     const path = `${world.folder}/daemon.sock`;
     await listenOn([path]);

@@ -3,7 +3,7 @@
 import type { CommandLine } from "../programs.js";
 import { IsolationError } from "./isolation-error.js";
 import { mountOver, type Namespace, utilLinux } from "./namespace.js";
-import { boundSockets, foreignSockets, placesOf, socketsAmong } from "./unix-sockets.js";
+import { boundSockets, foreignSockets, placesOf, socketsAmong, socketsBeside } from "./unix-sockets.js";
 
 const LOOK_EVERY_MS = 200;
 
@@ -35,11 +35,14 @@ export async function hideAll(
   let seen = new Map<string, string>();
   async function hideNew(others: readonly string[] = []): Promise<void> {
     const before = seen;
-    seen = boundSockets();
+    seen = boundSockets(process.pid);
     const paths = placesOf([...seen].filter(([inode]) => !before.has(inode)).map(([, path]) => path));
+    if (paths.length + others.length === 0) return;
+    const commandsOwn = socketsAmong(placesOf([...boundSockets(namespace.adminPid).values()]));
+    const beside = socketsBeside(paths).filter((socket) => !commandsOwn.includes(socket));
     await hide(
       namespace,
-      socketsAmong([...paths, ...others]).filter((socket) => !isAmong(allowed, socket)),
+      socketsAmong([...paths, ...beside, ...others]).filter((socket) => !isAmong(allowed, socket)),
     );
   }
   await hideNew(foreignSockets());

@@ -48,12 +48,12 @@ export function systemResolver(): SystemResolver {
 }
 
 /**
- * The paths that processes in our network namespace have bound, by the socket's inode. The command's own sockets are
- * in another namespace, so they are never among them.
+ * The paths that have been bound in the network namespace of a process, by the socket's inode. The command's own
+ * sockets are never among those of ours.
  */
-export function boundSockets(): Map<string, string> {
+export function boundSockets(pid: number): Map<string, string> {
   // Listening and datagram sockets. A stream socket in state 03 is only one connection to a listener.
-  const rows = readText("/proc/net/unix").matchAll(/^\S+ \S+ \S+ \S+ (?:0002 \S+|\S+ 01) +(\d+) ([^@\n].*)$/gm);
+  const rows = readText(`/proc/${pid}/net/unix`).matchAll(/^\S+ \S+ \S+ \S+ (?:0002 \S+|\S+ 01) +(\d+) ([^@\n].*)$/gm);
   return new Map([...rows].map(([, inode = "", path = ""]) => [inode, path]));
 }
 
@@ -65,16 +65,16 @@ function socketsUnder(folder: string, depth: number): string[] {
   });
 }
 
-/**
- * Where sockets that were bound under these paths may lie now. A relative path counts from its process's folder, and a
- * program may link its socket to another name beside it, as ssh does with its control socket.
- */
+/** Where sockets that were bound under these paths may lie. A relative path counts from its process's folder. */
 export function placesOf(bound: readonly string[]): string[] {
   const folderOf = (pid: string): string[] => orElse(() => [realpathSync(`/proc/${pid}/cwd`)], []);
   const workingFolders = bound.every(isAbsolute) ? ["/"] : readdirSync("/proc").filter(Number).flatMap(folderOf);
-  const paths = [...new Set(workingFolders)].flatMap((folder) => bound.map((path) => resolve(folder, path)));
-  return [...paths, ...[...new Set(paths.map(dirname))].flatMap((folder) => socketsUnder(folder, 1))];
+  return [...new Set(workingFolders)].flatMap((folder) => bound.map((path) => resolve(folder, path)));
 }
+
+/** A program may move its socket to another name in the same folder, as ssh does with its control socket. */
+export const socketsBeside = (paths: readonly string[]): string[] =>
+  socketsAmong([...new Set(paths.map(dirname))].flatMap((folder) => socketsUnder(folder, 1)));
 
 /** Where sockets lie that were bound in other namespaces, as when the host's docker.sock is mounted into a container. */
 export function foreignSockets(): string[] {
