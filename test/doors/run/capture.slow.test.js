@@ -298,6 +298,14 @@ print(all(ThreadPoolExecutor(50).map(echo, [20_000_000, 0] + [100_000] * 300)))`
       expect(read("run.log")).not.toContain("secret");
     });
 
+    test("--report-only does not report a listed address for its name in the hosts file", async () => {
+      const { port } = await world.site("127.0.0.1");
+      const under = (rule) =>
+        world.run(`--only ${rule} --allow-private 127.0.0.1 --report-only`, [...DIRECT, `127.0.0.1:${port}`]);
+      expect(await under("127.0.0.1")).toMatchObject({ stdout: "site 127.0.0.1\n", stderr: "" });
+      expect((await under("listed.test")).stderr).toContain(`would refuse localhost:${port}`);
+    });
+
     test.each(["--learn no/such/file", "--learn .", "--log no/such/file"])(
       "%s stops it before the command runs",
       async (flags) => {

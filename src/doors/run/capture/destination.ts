@@ -31,15 +31,20 @@ export class Destinations {
   /** The first name that is allowed wins. Failing that the address is judged alone, unless a name of it is denied. */
   async judge(ip: Ip, port: number): Promise<Judgement> {
     const refusals: RefusalRecord[] = [];
+    // Under report-only, an unlisted name in the hosts file is no news if another name or the address is listed.
+    let waived: Route | undefined;
     for (const candidate of this.#namesOf(ip)) {
       const judgement = await this.#judgeAs(candidate, ip, port);
-      if (judgement?.ok) return judgement;
-      if (judgement) refusals.push(judgement);
+      if (!judgement) continue;
+      if (!judgement.ok) refusals.push(judgement);
+      else if (judgement.isWaived && !candidate.resolved) waived ??= judgement;
+      else return judgement;
     }
     const byFloor = refusals.find(({ refusal }) => refusal.code === "denied" || refusal.code === "metadata");
-    if (byFloor) return byFloor;
+    if (byFloor) return waived ?? byFloor;
     const alone = await this.#gate.judgeEndpoint(endpointOf(formatIp(ip), port), this.#options);
-    return alone.ok ? alone : (refusals[0] ?? alone);
+    if (alone.ok) return alone.isWaived ? (waived ?? alone) : alone;
+    return waived ?? refusals[0] ?? alone;
   }
 
   /** Every name from our DNS under which the connection is allowed. We cannot tell which of them the command meant. */
