@@ -10,7 +10,7 @@ import { reset, splice } from "../proxy/relay/splice.js";
 import { readText } from "./files.js";
 import type { HostsFile } from "./hosts-file.js";
 import { asRelayEnd } from "./sandbox/keeper.js";
-import { LOCALHOST } from "./sandbox/routing.js";
+import { LOCALHOST, OWN_ADDRESSES } from "./sandbox/routing.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 
 const BOTH_FAMILIES = ["127.0.0.1", "::1"];
@@ -22,9 +22,9 @@ export interface PublishedPort {
 
 type ConnectInside = (destination: Host & { port: number }) => Promise<Socket | undefined> | undefined;
 
-/** For a destination on loopback or under the machine's own name, connects to the server inside if there is one. */
+/** For an address of the namespace or the machine's own name, connects to the server inside if there is one. */
 export function insideConnector(sandbox: Sandbox, hosts: HostsFile): ConnectInside {
-  const local = [...new Set([...LOCALHOST, ...hosts.ownAddresses()])];
+  const local = [...new Set([...LOCALHOST, ...OWN_ADDRESSES, ...hosts.ownAddresses()])];
   function addressesOf({ host, ip }: Host): readonly string[] {
     if (ip === undefined)
       return isLocalhost(host) ? BOTH_FAMILIES : local.filter((address) => hosts.namesOf(address).includes(host));
@@ -37,22 +37,29 @@ export function insideConnector(sandbox: Sandbox, hosts: HostsFile): ConnectInsi
   };
 }
 
-async function relayInward(sandbox: Sandbox, client: Socket, port: number): Promise<void> {
+type OnInside = (socket: Socket) => void;
+
+async function relayInward(sandbox: Sandbox, client: Socket, port: number, onInside: OnInside): Promise<void> {
   const inside = await sandbox.connect(BOTH_FAMILIES, port);
+  if (inside) onInside(inside);
   if (!inside) reset(client);
   else if (client.destroyed) reset(inside);
   else splice(client, inside, DEFAULT_LIMITS);
 }
 
 /** Makes inner ports reachable on the machine's loopback, and nowhere else. Gives the function that ends that. */
-export async function publish(sandbox: Sandbox, ports: readonly PublishedPort[]): Promise<() => void> {
+export async function publish(
+  sandbox: Sandbox,
+  ports: readonly PublishedPort[],
+  onInside: OnInside,
+): Promise<() => void> {
   const servers: Server[] = [];
   const close = (): void => {
     for (const server of servers) server.close();
   };
   for (const { outer, inner } of ports) {
     for (const host of BOTH_FAMILIES) {
-      const server = createServer((client) => relayInward(sandbox, asRelayEnd(client), inner));
+      const server = createServer((client) => relayInward(sandbox, asRelayEnd(client), inner, onInside));
       try {
         await once(server.listen(outer, host), "listening");
         servers.push(server.on("error", () => {}));

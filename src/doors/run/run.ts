@@ -46,6 +46,9 @@ export async function runGuarded(gate: Gate, command: CommandLine, settings: Run
       const environment = environmentFor(network.proxyUrl, process.env, network.captured);
       const ending = await supervise(launch, sandbox?.enter(command) ?? command, environment, tidying.signal);
       if (typeof ending === "number" && ending !== 0) await network.explainFailure();
+      // In this order, so that a daemon can still reach its servers while it shuts down.
+      await sandbox?.empty();
+      await network.drain();
       return ending;
     } finally {
       await network.close();

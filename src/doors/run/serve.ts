@@ -7,6 +7,7 @@ import { MADE_UP_RANGE } from "./capture/address-book.js";
 import { Capture } from "./capture/capture.js";
 import type { Captured } from "./command/environment.js";
 import { HostsFile } from "./hosts-file.js";
+import { LastBytes } from "./last-bytes.js";
 import { insideConnector, portsMissedOutside, publish } from "./localhost.js";
 import type { RunSettings } from "./run.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
@@ -16,6 +17,8 @@ export interface Network {
   readonly captured: Captured | undefined;
   /** Reports the machine's local servers that the command tried in vain. Until it fails, that may be only a probe. */
   explainFailure(): Promise<void>;
+  /** Waits until what the command has sent is passed on. */
+  drain(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -30,13 +33,16 @@ function capturedUnder({ allowPrivate, only, deny, proxyResolves }: Policy): Cap
 }
 
 export async function serve(gate: Gate, sandbox: Sandbox | undefined, settings: RunSettings): Promise<Network> {
-  const { reportOnly, onEvent, published } = settings;
+  const { reportOnly, onEvent, onNotice, published } = settings;
   const hosts = new HostsFile();
   const place = sandbox
     ? { listener: sandbox.listeners.proxy, connectInside: insideConnector(sandbox, hosts) }
     : { host: "127.0.0.1", port: 0 };
   const proxy = await openProxy(gate, { ...place, door: "run", reportOnly, onEvent });
   const capture = sandbox?.routing && new Capture(gate, sandbox, sandbox.routing, hosts, settings);
+  const lastBytes = new LastBytes();
+  for (const listener of sandbox ? [sandbox.listeners.proxy, ...sandbox.listeners.tcp] : [])
+    listener.on("connection", lastBytes.watch);
   let unpublish: (() => void) | undefined;
   const network: Network = {
     proxyUrl: proxy.url,
@@ -47,6 +53,9 @@ export async function serve(gate: Gate, sandbox: Sandbox | undefined, settings: 
         if (!judgement.ok) gate.report(judgement, "run", (decision) => onEvent?.(decisionEvent({}, decision)));
       }
     },
+    async drain() {
+      if (!(await lastBytes.deliver())) onNotice("some of what the command sent before it ended was not delivered.");
+    },
     async close() {
       unpublish?.();
       capture?.close();
@@ -55,7 +64,7 @@ export async function serve(gate: Gate, sandbox: Sandbox | undefined, settings: 
   };
   try {
     await capture?.start();
-    unpublish = sandbox && (await publish(sandbox, published));
+    unpublish = sandbox && (await publish(sandbox, published, lastBytes.watch));
     return network;
   } catch (error) {
     await network.close();

@@ -53,6 +53,11 @@ describe.skipIf(!canRun).each([
     expect(await reach(`other.test:3000 ${hostname()}:3001`)).toBe("outer\n".repeat(8));
   });
 
+  test("it wins at the namespace's own addresses, which a server may announce", async () => {
+    const command = withInnerServer("::", 3000, everyWay("192.0.0.8:3000 [fd73:616d:6568::8]:3000"));
+    expect(await run("", command)).toMatchObject({ stdout: "inner\n".repeat(8), stderr: "" });
+  });
+
   test.each([
     ["localhost:3000", "localhost:3000"],
     ["localhost:3000", "127.0.0.1:3000"],
@@ -136,6 +141,15 @@ for _ in range(300):
 try: socket.create_connection(("127.0.0.1", 3001)).recv(1)
 except ConnectionResetError: print("reset")`);
     expect(await world.exec(client)).toMatchObject({ stdout: "reset\n", stderr: "" });
+  });
+
+  test("a script that ends every node inside would not end the process that serves published ports", async () => {
+    const script = `for process in /proc/[0-9]*; do
+      [ $process/ns/net -ef /proc/$$/ns/net ] && { cat $process/comm; tr '\\0' '\\n' <$process/cmdline | head -1; }
+    done 2>/dev/null`;
+    const { stdout } = await run("", sh(script));
+    expect(stdout).toMatch(/^sh$/m);
+    expect(stdout).not.toContain("node");
   });
 
   test("a port that is taken stops it before the command runs", async () => {

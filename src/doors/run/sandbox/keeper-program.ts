@@ -43,6 +43,8 @@ async function connectTo(host: string, port: number): Promise<Socket | undefined
   return undefined;
 }
 
+// Scripts and agents end their dev servers with `pkill node`.
+process.title = "samehost keeper";
 // Without a listener, this signal from the command would open Node's debugger.
 process.on("SIGUSR1", () => {});
 process.once("disconnect", () => endLeftovers(network, [process.pid]));

@@ -12,6 +12,7 @@ import { outcomeOf } from "./setup-step.js";
 
 /** The namespace's own addresses, without which a resolver asks for no address of that family. RFC 7600 and RFC 4193. */
 const [OWN_IPV4, OWN_IPV6] = ["192.0.0.8", "fd73:616d:6568::8"];
+export const OWN_ADDRESSES = [OWN_IPV4, OWN_IPV6];
 
 /** Where a free port must refuse at once. Debian gives the machine's own name the second address. */
 export const LOCALHOST = ["127.0.0.1", "127.0.1.1", "::1"];

@@ -31,7 +31,9 @@ export interface Sandbox {
   enter(command: CommandLine): CommandLine;
   /** Connects to the first of these loopback addresses at which a server inside listens on the port. */
   connect(hosts: readonly string[], port: number): Promise<Socket | undefined>;
-  /** Ends every process that is still inside. */
+  /** Ends every process that the command left inside. */
+  empty(): Promise<void>;
+  /** Does that, and takes the sandbox down. */
   close(): Promise<void>;
 }
 
@@ -57,8 +59,10 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const enter = (command: CommandLine) => namespace.enter(hideSockets ? withoutMountPowers(command) : command);
   let keeper: Keeper | undefined;
   let stopHiding: (() => void) | undefined;
+  let emptied: Promise<void> | undefined;
+  const empty = () => (emptied ??= endLeftovers(namespace.network, [keeper?.pid, namespace.adminPid]));
   const close = async (): Promise<void> => {
-    await endLeftovers(namespace.network, [keeper?.pid, namespace.adminPid]);
+    await empty();
     stopHiding?.();
     keeper?.stop();
     namespace.release();
@@ -78,7 +82,7 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
       showOwnCopies(namespace, sshConfigs).catch(() => {}),
     ]);
     if (hideSockets) stopHiding = await hideAll(namespace, allowedSockets, onFailure);
-    return { listeners, routing, otherResolvers, enter, connect: keeper.connect.bind(keeper), close };
+    return { listeners, routing, otherResolvers, enter, connect: keeper.connect.bind(keeper), empty, close };
   } catch (error) {
     await close();
     throw error;
