@@ -119,6 +119,28 @@ time.sleep(0.5); print([socket.socket(socket.AF_UNIX).connect_ex(s.getsockname()
     await eventually(() => job.stdout).toBe("started\nhidden\n");
   });
 
+  test("a later socket that cannot be hidden is reported, and leaves no other open", async () => {
+    const paths = ["/run/stuck/a.sock", "/run/stuck/b.sock", "/run/stuck/c.sock"];
+    const failsOnFirst = `#!/bin/sh
+      case $* in */stuck/*)
+        [ -e /run/stuck/first ] || echo "$*" >/run/stuck/first
+        read -r first </run/stuck/first; [ "$first" != "$*" ] || exit 1
+      esac
+      exec ${world.folder}/real-mount "$@"`;
+    const withThatMount = sh(
+      `cp /usr/bin/mount real-mount; echo "$1" >mount; shift
+      chmod +x mount; mount --bind mount /usr/bin/mount && exec "$@"`,
+      failsOnFirst,
+      ...world.runLine("--hide-sockets", sh('echo started; read -r _; sleep 1; "$@"', ...reach(...paths))),
+    );
+    const job = world.start(["unshare", "--mount", ...withThatMount]);
+    await eventually(() => job.stdout).toBe("started\n");
+    await listenOn(paths);
+    await eventually(() => job.stderr).toContain("could not be hidden");
+    job.child.stdin.end("\n");
+    await eventually(() => words(job).sort()).toEqual(["hidden", "hidden", "open", "started"]);
+  });
+
   test("if they cannot be hidden, the command does not run", async () => {
     await listenOn(["/run/a/daemon.sock"]);
     const broken = sh(

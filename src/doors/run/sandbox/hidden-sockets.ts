@@ -14,13 +14,16 @@ export const isAmong = (paths: readonly string[], socket: string): boolean =>
 export async function hide(namespace: Namespace, sockets: readonly string[]): Promise<void> {
   const isReachable = (socket: string): boolean =>
     socketsAmong([`/proc/${namespace.adminPid}/root${socket}`]).length > 0;
+  // One that cannot be hidden must not leave the rest open.
+  let failure: Error | undefined;
   for (const socket of sockets.filter(isReachable)) {
     await mountOver(namespace, socket, "/dev/null").catch((error: Error) => {
       if (error instanceof IsolationError) throw error;
       // It may just have been removed.
-      if (isReachable(socket)) throw new IsolationError(`A Unix socket could not be hidden (${error.message}).`);
+      if (isReachable(socket)) failure ??= error;
     });
   }
+  if (failure) throw new IsolationError(`A Unix socket could not be hidden (${failure.message}).`);
 }
 
 /**
