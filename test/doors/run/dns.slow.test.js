@@ -65,6 +65,18 @@ describe.skipIf(!canRun)("DNS", () => {
     expect([empty.stdout, world.asked]).toEqual(["NOERROR\nANSWER: 0\n".repeat(3), []]);
   });
 
+  test("--report-only reports the records that the list would refuse, and no others", async () => {
+    world.zone["notes.test"] = [{ type: "TXT", data: ["one"] }];
+    world.zone["_db._tcp.mail.test"] = [{ type: "TXT", data: ["two"] }];
+    const { stdout, stderr } = await world.run(
+      "--only exact:mail.test --report-only",
+      digs("notes.test TXT", "_db._tcp.mail.test TXT"),
+    );
+    expect(stdout).toBe('"one"\n"two"\n');
+    expect(stderr).toContain("notes.test");
+    expect(stderr).not.toContain("mail.test");
+  });
+
   test("an answer too long for UDP arrives whole", async () => {
     const many = Array.from({ length: 100 }, (_, index) => `--resolve many.test=192.0.2.${index + 100}`).join(" ");
     const { stdout } = await world.run(`--allow-all-private ${many}`, sh("getent ahostsv4 many.test | grep -c STREAM"));

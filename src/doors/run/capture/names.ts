@@ -16,6 +16,8 @@ const MAX_UNDER_WAY = 1024;
 const SERVICE_LABELS = /^_[a-z0-9-]{1,15}\._(?:tcp|udp)\./;
 
 const isDenied = (judged: { ok: true } | RefusalRecord): boolean => !judged.ok && judged.refusal.code === "denied";
+const isNotListed = (judged: AdmittedName | RefusalRecord): boolean =>
+  !judged.ok && judged.refusal.code === "not-listed";
 
 export class Names {
   readonly #gate: Gate;
@@ -54,16 +56,15 @@ export class Names {
    * A name that already has a search domain is looked up as it stands. Any other gets the machine's search list, so that
    * a rule for the short name `db` works although `db.corp.example` was refused.
    */
-  async #judge(name: string): Promise<AdmittedName | RefusalRecord> {
+  async #judge(name: string, options = this.#options): Promise<AdmittedName | RefusalRecord> {
     const stems = this.#search.stemsOf(name);
     for (const stem of stems) {
       // A name that is denied on every port must not get out with a search domain after it. Asking about one port
       // first spares all other names a lookup.
-      const judged =
-        isDenied(this.#gate.prejudge(`http://${stem}/`)) && (await this.#gate.judgeName(stem, this.#options));
+      const judged = isDenied(this.#gate.prejudge(`http://${stem}/`)) && (await this.#gate.judgeName(stem, options));
       if (judged && isDenied(judged)) return judged;
     }
-    return this.#gate.judgeName(stems.length > 0 ? `${name}.` : name, this.#options);
+    return this.#gate.judgeName(stems.length > 0 ? `${name}.` : name, options);
   }
 
   async #addresses(name: string, type: "A" | "AAAA"): Promise<Outcome> {
@@ -85,17 +86,22 @@ export class Names {
   }
 
   async #records(name: string, type: RecordType): Promise<Outcome> {
-    let judged = await this.#judge(name);
-    if (!judged.ok && judged.refusal.code === "not-listed" && SERVICE_LABELS.test(name)) {
-      judged = await this.#judge(name.replace(SERVICE_LABELS, ""));
-    }
+    const host = name.replace(SERVICE_LABELS, "");
+    const enforcing = { ...this.#options, reportOnly: false };
+    let judged = await this.#judge(name, enforcing);
+    if (isNotListed(judged) && host !== name) judged = await this.#judge(host, enforcing);
+    const isWaived = isNotListed(judged) && this.#options.reportOnly;
+    if (isWaived) judged = await this.#judge(name);
     // A name that has these records often has no address.
     if (!judged.ok && judged.refusal.code !== "dns-failed") return this.#refuse(name, judged);
     const records = await lookupRecords(this.#gate, name, type);
     if (typeof records === "string" || records.length === 0) return records;
     this.#search.found(name);
     // No connection to this name may follow, so this is where the log hears of it.
-    this.#options.onDecision?.({ door: "run", outcome: "allowed", host: name.replace(SERVICE_LABELS, "") });
+    const outcome = isWaived
+      ? ({ outcome: "reported", code: "not-listed" } as const)
+      : ({ outcome: "allowed" } as const);
+    this.#options.onDecision?.({ door: "run", ...outcome, host });
     return records;
   }
 
