@@ -1,4 +1,4 @@
-// Has real URL parsers read generated spellings, and holds the checks to what they read. See docs/differential.md.
+// Has real URL parsers read generated spellings, and holds the checks to what they read. See docs/figures.md.
 import { Option } from "commander";
 import { compare } from "./compare.js";
 import { GUARDS } from "./guards.js";

@@ -7,7 +7,7 @@ import { Tally } from "./tally.js";
 const hostOf = (text) => URL.parse(`http://${text}/`)?.hostname.replace(/\.$/, "");
 
 const digest = createHash("sha256");
-const tally = new Tally("accepted, but `new URL` reads another host or none, from the input or from verdict.url");
+const tally = new Tally("accepted, but `new URL` reads another host from the input, or not that host from verdict.url");
 let hosts = 0;
 for (const host of sweepHosts(Number(process.argv[2]))) {
   hosts++;
@@ -15,7 +15,8 @@ for (const host of sweepHosts(Number(process.argv[2]))) {
   digest.update(`${target.host ?? target}\n`);
   if (typeof target === "string") continue;
   const readings = [hostOf(host), hostOf(target.host)];
-  const holds = readings.every((reading) => reading === target.host);
+  // A parser that refuses the input dials nothing. Node 26 does so with some names that mix directions, such as 1.\u05d0.
+  const holds = (readings[0] ?? target.host) === target.host && readings[1] === target.host;
   tally.add(holds, host, () => `${target.host}: ${readings.map((reading) => reading ?? "nothing").join(", ")}`);
 }
 const { node } = process.versions;

@@ -1,4 +1,4 @@
-// Sweeps Unicode through the check on several versions of Node. See docs/differential.md.
+// Sweeps Unicode through the check on several versions of Node. See docs/figures.md.
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
