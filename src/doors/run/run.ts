@@ -1,20 +1,13 @@
 // One run from start to end: the sandbox, what serves it, and the command.
 import type { Gate } from "../../gate/gate.js";
-import type { CaptureOptions } from "./capture/capture.js";
 import { environmentFor } from "./command/environment.js";
 import { type Ending, prepareLaunch } from "./command/launch.js";
 import { supervise } from "./command/supervise.js";
-import type { PublishedPort } from "./localhost.js";
 import { type CommandLine, expectRunnable } from "./programs.js";
 import { CaptureError } from "./sandbox/isolation-error.js";
-import { openSandbox, type Sandbox, type SandboxOptions } from "./sandbox/sandbox.js";
+import { openSandbox, type Sandbox } from "./sandbox/sandbox.js";
 import { openEngineSockets } from "./sandbox/unix-sockets.js";
-
-export interface RunSettings extends CaptureOptions, Omit<SandboxOptions, "onFailure"> {
-  /** Without it the command only gets the proxy variables. */
-  readonly isolate: boolean;
-  readonly published: readonly PublishedPort[];
-}
+import type { RunSettings } from "./settings.js";
 
 async function openBestSandbox(settings: RunSettings): Promise<Sandbox> {
   const { hideSockets, onNotice } = settings;

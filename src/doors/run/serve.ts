@@ -9,8 +9,8 @@ import type { Captured } from "./command/environment.js";
 import { HostsFile } from "./hosts-file.js";
 import { LastBytes } from "./last-bytes.js";
 import { insideConnector, portsMissedOutside, publish } from "./localhost.js";
-import type { RunSettings } from "./run.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
+import type { RunSettings } from "./settings.js";
 
 export interface Network {
   readonly proxyUrl: string;

@@ -2,7 +2,7 @@
 import { createWriteStream, openSync } from "node:fs";
 import { bracketed } from "../../../core/url/host.js";
 import type { ProxyEvent } from "../../../doors/proxy/events.js";
-import type { RunSettings } from "../../../doors/run/run.js";
+import type { RunSettings } from "../../../doors/run/settings.js";
 import { UsageError } from "../../../support/usage-error.js";
 import { JsonLog } from "../proxy/log.js";
 import { LearntHosts, MAX_LEARNT_HOSTS, openLearntFile } from "./learn.js";
