@@ -1,5 +1,5 @@
 // samehost beside Squid, each on one core and logging every request to a file, with nginx and the load on another.
-// New tunnels are also set against a bare Node relay, which is as fast as they could be in Node.
+// New tunnels are also set against a bare Node relay, plain and with the proxy's batching, which is the limit in Node.
 // Needs Linux, two cores, and Debian's squid, nginx and wrk.   node bench/proxy.js [--rounds 5] [--seconds 3] [--only tunnels]
 import { truncateSync, writeFileSync } from "node:fs";
 import { cpus } from "node:os";
@@ -120,18 +120,13 @@ function report(name, other, ours, theirs) {
 await startResolver();
 await startNginx();
 const proxies = [await startSamehost(folder, 3001), await startSquid(3002)];
-const bare = await startServer(
-  { port: 3005, isProxy: true },
-  process.execPath,
-  BARE_RELAY,
-  3005,
-  ORIGIN.host,
-  ORIGIN.port,
-);
+const startBare = (port, ...mode) =>
+  startServer({ port, isProxy: true }, process.execPath, BARE_RELAY, port, ORIGIN.host, ORIGIN.port, ...mode);
+const bare = [await startBare(3005), await startBare(3006, "batched")];
 console.log(`Node ${process.version}, ${cpus()[0].model}. Median of ${rounds} alternating rounds of ${seconds} s.\n`);
 heading("", "Against", "samehost /s", "Other /s", "Ratio (range)", "samehost CPU µs", "Other CPU µs", "Ratio by CPU");
 for (const [name, load, host] of LOADS.filter(([each]) => each.includes(values.only ?? ""))) {
-  const runners = load === tunnels && host === QUICK_NAME ? [...proxies, bare] : proxies;
+  const runners = load === tunnels && host === QUICK_NAME ? [...proxies, ...bare] : proxies;
   // Uncounted, while the JIT compiler warms up.
   for (const proxy of runners) await load(proxy, host, seconds * 2, folder);
   const results = runners.map(() => []);
@@ -139,7 +134,8 @@ for (const [name, load, host] of LOADS.filter(([each]) => each.includes(values.o
     for (const [index, proxy] of runners.entries()) results[index].push(await measure(load, proxy, host));
   }
   const [ours, ...others] = results;
-  for (const [index, theirs] of others.entries()) report(name, ["Squid", "Bare relay"][index], ours, theirs);
+  for (const [index, theirs] of others.entries())
+    report(name, ["Squid", "Bare relay", "Bare relay, batched"][index], ours, theirs);
 }
 
 if (values.only) process.exit();

@@ -1,8 +1,10 @@
 // The least that a tunnel can cost in Node: no HTTP parser, policy, lookup, log or deadline, and one fixed destination.
-//   node bench/proxy/bare-relay.js PORT DESTINATION_HOST DESTINATION_PORT
+//   node bench/proxy/bare-relay.js PORT DESTINATION_HOST DESTINATION_PORT [batched]
 import { connect, createServer } from "node:net";
+import { Batch } from "../../dist/doors/proxy/relay/batch.js";
 
-const [ownPort, host, port] = process.argv.slice(2);
+const [ownPort, host, port, batched] = process.argv.slice(2);
+const arrivals = batched && new Batch();
 const ESTABLISHED = Buffer.from("HTTP/1.1 200 Connection established\r\n\r\n");
 const buffer = Buffer.allocUnsafeSlow(512 * 1024);
 // `Socket` is built several times faster on Node 20 if these are there already.
@@ -25,5 +27,7 @@ function tunnel(client) {
 }
 
 createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
-  client.on("error", () => {}).once("data", () => tunnel(client));
+  client
+    .on("error", () => {})
+    .once("data", () => (arrivals ? arrivals.join().then(() => tunnel(client)) : tunnel(client)));
 }).listen({ host: "127.0.0.1", port: Number(ownPort), backlog: 4096 });

@@ -17,6 +17,7 @@ import { dialFailure, type FailureCode, failure, sendReply } from "./inbound/rep
 import { type RequestListener, RequestParser } from "./inbound/request-parser.js";
 import { type ParseError, targetFault } from "./inbound/unparsed.js";
 import type { ProxyLimits } from "./limits.js";
+import { Batch } from "./relay/batch.js";
 import { splice } from "./relay/splice.js";
 import { Transfer } from "./relay/transfer.js";
 
@@ -35,8 +36,10 @@ export class Service implements ConnectionListener, RequestListener, ExchangeHos
   readonly room = measureRoom();
   readonly connections: Connections;
   readonly pool = new Pool(this.room.idleLinks);
+  readonly endings = new Batch();
   /** While set, each response asks its client to reconnect, which takes it to another replica. */
   isDraining = false;
+  readonly #arrivals = new Batch();
   readonly #parser: RequestParser;
   readonly #sweeper: NodeJS.Timeout;
   readonly #onClosed: ((event: ClosedEvent) => void) | undefined;
@@ -164,8 +167,9 @@ export class Service implements ConnectionListener, RequestListener, ExchangeHos
 
   async #forward(connection: Connection, response: ServerResponse, isUpgrade = false): Promise<void> {
     try {
-      if (!connection.isOpen) return;
       connection.response = response;
+      await this.#arrivals.join();
+      if (!connection.isOpen) return;
       const admitted = await this.admission.admit(response.req, connection.peer);
       if (admitted.ok) {
         const transfer = this.#beginTransfer(connection, admitted);
@@ -186,6 +190,9 @@ export class Service implements ConnectionListener, RequestListener, ExchangeHos
   }
 
   async #tunnel(connection: Connection, request: IncomingMessage): Promise<void> {
+    await this.#arrivals.join();
+    // Admitted after its closing, a connection would count against its client for ever.
+    if (!connection.isOpen) return;
     const admitted = await this.admission.admit(request, connection.peer).catch(() => undefined);
     if (!admitted) return this.onFailure("internal-error", connection);
     if (!admitted.ok) return connection.close(admitted);

@@ -5,6 +5,7 @@ import type { Admission } from "../admission/admission.js";
 import type { Connection } from "../inbound/connection.js";
 import { dialFailure, failure, type Reply, sendReply } from "../inbound/replies.js";
 import type { ProxyLimits } from "../limits.js";
+import type { Batch } from "../relay/batch.js";
 import { writeCopy } from "../relay/outbound.js";
 import { splice } from "../relay/splice.js";
 import type { Transfer } from "../relay/transfer.js";
@@ -31,6 +32,8 @@ export interface ExchangeHost {
   readonly admission: Admission;
   readonly limits: ProxyLimits;
   readonly pool: Pool;
+  /** Where responses meet to send their last bytes. */
+  readonly endings: Batch;
   readonly isDraining: boolean;
   endTransfer(connection: Connection): void;
 }
@@ -159,7 +162,11 @@ export class Exchange implements LinkUser, ResponseListener {
     const isPersonal = /^(?:ntlm|negotiate)\b/i.test(this.#request.headers.authorization ?? "");
     if (isClean && !isPersonal && this.#connection.isOpen) this.#host.pool.keep(link);
     else link.socket.destroy();
-    this.#response.end();
+    this.#response.cork();
+    this.#host.endings
+      .join()
+      .then(() => this.#response.end())
+      .catch(() => this.#connection.cut("internal-error"));
   }
 
   onFault(fault: ResponseFault): void {

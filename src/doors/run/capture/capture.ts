@@ -6,6 +6,7 @@ import type { AdmitOptions, Gate } from "../../../gate/gate.js";
 import { decisionEvent, type ProxyEvent } from "../../proxy/events.js";
 import { dialFailure } from "../../proxy/inbound/replies.js";
 import { DEFAULT_LIMITS } from "../../proxy/limits.js";
+import { Batch } from "../../proxy/relay/batch.js";
 import { dialOutbound } from "../../proxy/relay/outbound.js";
 import { reset, splice } from "../../proxy/relay/splice.js";
 import type { HostsFile } from "../hosts-file.js";
@@ -44,6 +45,7 @@ export class Capture {
   readonly #localhost: LocalhostPorts;
   readonly #names: Names;
   readonly #destinations: Destinations;
+  readonly #arrivals = new Batch();
   readonly #clients = new Set<Socket>();
 
   constructor(gate: Gate, sandbox: Sandbox, routing: Routing, hosts: HostsFile, options: CaptureOptions) {
@@ -97,6 +99,7 @@ export class Capture {
     const inside = otherLocalhost && (await this.#sandbox.connect([otherLocalhost], port));
     if (inside) return client.destroyed ? reset(inside) : splice(client, inside, DEFAULT_LIMITS);
 
+    await this.#arrivals.join();
     const route = this.#gate.report(await this.#destinations.judge(address.ip, port), "run", this.#admit.onDecision);
     if (!route.ok) return this.#refuse(client, route.code);
     const { onUse } = this.#options;

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ALLOWED } from "../../../support/servers.js";
 import {
@@ -46,6 +47,25 @@ test("past its maxConnections a client gets 429, while its open tunnels and othe
   second.destroy();
   await eventually(() => tunnelTo(proxy, echo, ONE));
 });
+
+test.each(["CONNECT allowed.test:1", "GET http://allowed.test:1/"])(
+  "a reset just after %s holds no place",
+  async (line) => {
+    const [proxy, echo] = [await withClients({ maxConnections: 1 }), await echoSite()];
+    stopClock();
+    const [{ socket }, ...others] = Array.from({ length: 10 }, () => rawClient(proxy));
+    await ask(proxy, line, TWO);
+    socket.write(head(line, ONE));
+    // A request waits for as long as others keep arriving, and this one's connection closes in that time.
+    for (const other of others) {
+      other.socket.write(head(line, TWO, "Connection: close"));
+      await nextTurn();
+      if (other === others[2]) socket.resetAndDestroy();
+    }
+    await Promise.all(others.map(({ ended }) => ended));
+    expect(await echoed(await eventually(() => tunnelTo(proxy, echo, ONE)), "free")).toBe("free");
+  },
+);
 
 test("a kept connection counts once", async () => {
   const [proxy, origin] = [await withClients({ maxConnections: 1 }), await site()];
