@@ -39,6 +39,7 @@ export class Service implements ConnectionListener, RequestListener, ExchangeHos
   readonly endings = new Batch();
   /** While set, each response asks its client to reconnect, which takes it to another replica. */
   isDraining = false;
+  readonly #openings = new Batch();
   readonly #arrivals = new Batch();
   readonly #parser: RequestParser;
   readonly #sweeper: NodeJS.Timeout;
@@ -90,8 +91,11 @@ export class Service implements ConnectionListener, RequestListener, ExchangeHos
     return figures;
   }
 
-  onOpen(connection: Connection): void {
-    this.#parser.attach(connection.socket);
+  async onOpen(connection: Connection): Promise<void> {
+    await this.#openings.join();
+    // A health check may have come and gone by now.
+    if (connection.socket.readableEnded) connection.close();
+    else if (connection.isOpen) this.#parser.attach(connection.socket);
   }
 
   onClose(connection: Connection): void {

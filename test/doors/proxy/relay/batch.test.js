@@ -1,6 +1,7 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Batch } from "../../../../src/doors/proxy/relay/batch.js";
+import { head, proxyWith, rawClient, site } from "../support.js";
 
 /** One joins on each of twenty turns. Gives the sizes of the groups in which they went on. */
 async function groups(msATurn) {
@@ -24,4 +25,13 @@ test("those who come on successive turns go on together, with no need for time t
 
 test("a steady stream of others does not hold the first for ever", async () => {
   expect(await groups(1)).toEqual([4, 4, 4, 4, 4]);
+});
+
+test("a client that ends while it waits among others is answered if it asked, and closed at once if not", async () => {
+  const [proxy, origin] = [await proxyWith(), await site()];
+  const sent = Array.from({ length: 20 }, (_, index) => (index % 2 ? head(`GET ${origin.url()}`) : ""));
+  const clients = sent.map((bytes) => rawClient(proxy, bytes));
+  for (const { socket } of clients) socket.end();
+  const replies = await Promise.race([Promise.all(clients.map(({ ended }) => ended)), sleep(5000, [])]);
+  expect(replies.map((reply) => reply.slice(0, 12))).toEqual(sent.map((bytes) => bytes && "HTTP/1.1 200"));
 });
