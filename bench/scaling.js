@@ -79,7 +79,7 @@ const [many, few] = [rules(100_000), rules(10_000)].map((deny) => () => createGu
 report("100,000 rules against 10,000, in time to load", (await compare(many, few, 11)).ratio, TARGET);
 report("the same, in memory kept", retained(many) / retained(few), TARGET);
 
-const cli = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+const cli = fileURLToPath(new URL("../dist/cli/bin.cjs", import.meta.url));
 const [long, short] = [200_000, 20_000].map((lines) => {
   const input = "https://a.example/some/path\nhttp://10.0.0.1/\n".repeat(lines / 2);
   return () => peakMemory([cli, "check", "--json", "--resolve=a.example=93.184.215.14"], input);

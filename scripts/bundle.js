@@ -1,6 +1,7 @@
-// Joins the hook and samehost/register into a few CommonJS files each. Loading their modules one by one would double
+// Joins each program, and samehost/register, into a few CommonJS files. Loading their modules one by one would double
 // the time that Node takes to start.
 import { readFileSync } from "node:fs";
+import { basename, dirname, isAbsolute, relative, sep } from "node:path";
 import { build } from "rolldown";
 
 const TOKENIZER = "hook.js-tokens.cjs";
@@ -17,28 +18,28 @@ await build({
   },
 });
 
-for (const name of ["preload", "load-policy"]) {
-  await build({
-    input: `dist/doors/socket/${name}.js`,
+/** Writes NAME.bundle.cjs. What the code imports only on need, such as a command or the scanner, gets a file of its own. */
+function bundle(input, dir = dirname(input), transform = (code) => code) {
+  const name = basename(input, ".js");
+  return build({
+    input,
     platform: "node",
-    output: {
-      dir: "dist/doors/socket",
-      format: "cjs",
-      entryFileNames: `${name}.bundle.cjs`,
-      chunkFileNames: `${name}.[name].cjs`,
-    },
+    external: (id, importer) => importer !== undefined && !id.startsWith(".") && !isAbsolute(id),
+    plugins: [{ name, transform }],
+    output: { dir, format: "cjs", entryFileNames: `${name}.bundle.cjs`, chunkFileNames: `${name}.[name].cjs` },
   });
 }
 
-await build({
-  input: "dist/cli/commands/hook/hook.js",
-  platform: "node",
-  plugins: [{ name: "tokenizer", transform: (code) => code.replace('("js-tokens")', `("./${TOKENIZER}")`) }],
-  output: {
-    dir: "dist/cli",
-    format: "cjs",
-    entryFileNames: "hook.bundle.cjs",
-    // What the code imports only on need, such as the scanner and the system's resolver, stays in a file of its own.
-    chunkFileNames: "hook.[name].cjs",
-  },
+await bundle("dist/doors/socket/preload.js");
+await bundle("dist/doors/socket/load-policy.js");
+await bundle("dist/doors/run/sandbox/keeper-program.js");
+
+// Modules find workers and package.json from where they lie, so each keeps its own URL.
+await bundle("dist/cli/main.js", "dist/cli", (code, path) => {
+  const place = relative("dist/cli", path).replaceAll(sep, "/");
+  return code.replaceAll("import.meta.url", `new URL("${place}", import.meta.url).href`);
 });
+
+await bundle("dist/cli/commands/hook/hook.js", "dist/cli", (code) =>
+  code.replace('("js-tokens")', `("./${TOKENIZER}")`),
+);

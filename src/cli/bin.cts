@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-// The `samehost` command. The hook runs before every tool call, so it starts from here as one CommonJS file, without
-// the ES module loader or the command-line parser. Every other command goes on to main.ts.
+// The `samehost` command. The hook runs before every tool call, so it starts from here without the command-line parser.
+// Every other command goes on to main.ts. scripts/bundle.js makes both bundles.
 const [command, ...args] = process.argv.slice(2);
 
 /** Agents let a call through on any status but 2, so even a broken installation must end with that one. */
@@ -16,5 +16,5 @@ if (command === "hook" && !args.includes("--help") && !args.includes("-h")) {
   process.on("uncaughtException", blockOnFailure).on("unhandledRejection", blockOnFailure);
   require("./hook.bundle.cjs").runHook(args);
 } else {
-  void import("./main.js");
+  require("./main.bundle.cjs");
 }

@@ -6,4 +6,8 @@ import { runProgram } from "./program.js";
 // The reader has gone, as after `| head`. Work is left undone, so the status must not say "allowed".
 process.stdout.on("error", () => process.exit(EXIT.failed));
 
-process.exitCode = await runProgram(process.argv.slice(2)).catch(reportError);
+// Node exits by itself if a command waits for what can never come. That must not say "allowed" either.
+process.exitCode = EXIT.failed;
+void runProgram(process.argv.slice(2))
+  .catch(reportError)
+  .then((status) => (process.exitCode = status));

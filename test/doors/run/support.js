@@ -78,7 +78,7 @@ export function useOrdinaryUser() {
   });
   afterAll(() => rmdirSync(folder));
   return (command, { flags = [] } = {}) => {
-    const cli = [process.execPath, join(folder, "dist/cli/main.js"), "run", ...POLICY, ...flags, "--", ...command];
+    const cli = [process.execPath, join(folder, "dist/cli/bin.cjs"), "run", ...POLICY, ...flags, "--", ...command];
     const script = 'mount --bind "$1" "$2" && cd "$2" && shift 2 && exec "$@"';
     const guard = `NODE_OPTIONS=--require ${join(folder, "test/setup/loopback-only.cjs")}`;
     return runProgram("unshare", ["--mount", ...sh(script, PACKAGE, folder, ...AS_ORDINARY, "env", guard, ...cli)], {

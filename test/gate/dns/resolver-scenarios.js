@@ -13,7 +13,7 @@ import { startDnsServer } from "../../support/dns-server.js";
 // More names than the helpers take at once.
 const CROWD = Array.from({ length: 700 }, (_, index) => `crowd${index}.test`);
 
-const CLI = fileURLToPath(new URL("../../../dist/cli/main.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../../../dist/cli/bin.cjs", import.meta.url));
 const children = [];
 
 const records = { "healthy.test": "127.0.0.2", "wiki.corp.test": "127.0.0.4" };

@@ -54,11 +54,10 @@ process.on("message", async ({ id, hosts, port }: ConnectRequest) => {
   await send({ id }, socket);
 });
 
-await Promise.all([
+void Promise.all([
   handOut("proxy", createServer().listen(0, "127.0.0.1")),
   ...captureHosts.flatMap((host) => [
     handOut("tcp", createServer().listen(CAPTURE_PORT, host)),
     handOut("dns", createSocket(host.includes(":") ? "udp6" : "udp4").bind(CAPTURE_PORT, host)),
   ]),
-]);
-await send("ready");
+]).then(() => send("ready"));

@@ -9,7 +9,7 @@ import type { ConnectRequest, KeeperMessage } from "./keeper-protocol.js";
 import type { Namespace } from "./namespace.js";
 import { outcomeOf } from "./setup-step.js";
 
-const PROGRAM = fileURLToPath(new URL("./keeper-program.js", import.meta.url));
+const PROGRAM = fileURLToPath(new URL("./keeper-program.bundle.cjs", import.meta.url));
 
 /** Sockets that listen on the namespace's loopback. They are its only link to the outside. */
 export interface Listeners {
