@@ -46,14 +46,23 @@ async function race(what, atLeast, count, ours, theirs, rounds = ROUNDS) {
   report(`${what}, in requests/s`, 1 / total, { atLeast }, detail);
 }
 
-const guard = createGuard({ allowPrivate: [HOST] });
-const dispatcher = new Agent();
-const twin = new Agent();
-const unguarded = (through) => async () => (await fetch(url, { dispatcher: through })).text();
-const noise = await compare(load(40, unguarded(twin)), load(40, unguarded(dispatcher)), ROUNDS);
+const guard = createGuard({ allowPrivate: [HOST], resolver: async () => [HOST] });
+const lookup = (_name, _options, answer) => answer(null, [{ address: HOST, family: 4 }]);
+const [dispatcher, twin] = [new Agent({ connect: { lookup } }), new Agent()];
+const unguarded = (target, through) => async () => (await fetch(target, { dispatcher: through })).text();
+const noise = await compare(load(40, unguarded(url, twin)), load(40, unguarded(url, dispatcher)), ROUNDS);
 console.log(`     ${(1 / noise.total).toFixed(2).padStart(6)}x  undici's fetch against itself, which shows the noise`);
-const guarded = async () => (await guard.fetch(url)).text();
-await race("guard.fetch against undici's fetch, kept alive", 0.9, 40, guarded, unguarded(dispatcher));
+// An address is judged in full at each request, and a name's addresses at each connection.
+for (const [how, target] of Object.entries({ name: url.replace(HOST, "origin.example"), address: url })) {
+  const guarded = async () => (await guard.fetch(target)).text();
+  await race(
+    `guard.fetch against undici's fetch, kept alive, by ${how}`,
+    0.9,
+    40,
+    guarded,
+    unguarded(target, dispatcher),
+  );
+}
 
 // With no idle timeout, which is its fastest setting.
 const filtering = { keepAlive: true, allowIPAddressList: [HOST] };
