@@ -36,6 +36,8 @@ export function isolate() {
     ip link set lo up && ulimit -n "$(ulimit -Hn)" && exec taskset -c ${LOAD_CORE} "$@"`;
   const args = [...user, "--net", "--mount", "sh", "-c", script, names, process.execPath, ...process.argv.slice(1)];
   const env = { ...process.env, BENCH_OUTER_NAMESPACE: namespace, PATH: `${process.env.PATH}:/usr/sbin:/sbin` };
+  // It slows every start of Node, which would flatter the ratios of start-up.
+  delete env.NODE_EXTRA_CA_CERTS;
   const { status } = spawnSync("unshare", args, { stdio: "inherit", env });
   rmSync(names, { recursive: true });
   process.exit(status ?? 1);
