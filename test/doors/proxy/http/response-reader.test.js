@@ -43,6 +43,8 @@ const CASES = [
     { headers: ["A", "b c", "Connection", "x, Close"], keepAlive: false },
   ],
   ["HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 204 None\r\n\r\nX", { statuses: [100, 204], body: "", rest: "X" }],
+  ["HTTP/1.1 204 None\r\nContent-Length: 2\r\n\r\nhi", { body: "", rest: "hi" }],
+  ["HTTP/1.1 204 None\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", { body: "", rest: "0\r\n\r\n" }],
   ["HTTP/1.1 304 Same\r\nContent-Length: 5\r\n\r\n", { body: "", rest: "" }],
   [`${OK}Content-Length: 2\r\nContent-Length: 3\r\n\r\n`, BAD],
   [`${OK}Content-Length: -1\r\n\r\n`, BAD],
@@ -154,6 +156,9 @@ const response = fc
   )
   .map((parts) => parts.join(""));
 
+/** Against RFC 9112 section 6.3, this version of Node's parser reads the body that a 204 announces. */
+const misreads204 = process.versions.llhttp.startsWith("8.");
+
 test("what both this reader and Node's parser accept, they frame alike", async () => {
   const edit = fc.option(fc.tuple(fc.nat(), fc.nat(1), some(..."\r\n\t :;,01f\0\xff", "")), { freq: 2 });
   const compared = { chunked: 0, sized: 0, other: 0 };
@@ -167,7 +172,7 @@ test("what both this reader and Node's parser accept, they frame alike", async (
       const text = whole.slice(0, at % whole.length) + added + whole.slice((at % whole.length) + cut);
       const ours = read(text, size, method);
       const theirs = "rest" in ours && (await readWithNode(text, method));
-      if (!theirs) return;
+      if (!theirs || (misreads204 && theirs.status === 204)) return;
       expect({ status: ours.statuses.at(-1), body: ours.body }).toEqual(theirs);
       const names = ours.headers.join().toLowerCase();
       compared[
