@@ -145,6 +145,8 @@ async function innerTraffic() {
   );
 }
 
+// Closed connections would pile up in TIME_WAIT and use up the ports, which slows whatever is measured next.
+writeFileSync("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");
 execFileSync("ip", ["-batch", "-"], { input: NETWORK, env });
 const [program, ...args] = nginxOn(`${ORIGIN}:${PORT}`);
 const nginx = spawn(program, args, { env, stdio: "inherit" });
