@@ -172,7 +172,8 @@ test("what both this reader and Node's parser accept, they frame alike", async (
       const text = whole.slice(0, at % whole.length) + added + whole.slice((at % whole.length) + cut);
       const ours = read(text, size, method);
       const theirs = "rest" in ours && (await readWithNode(text, method));
-      if (!theirs || (misreads204 && theirs.status === 204)) return;
+      if (!theirs) return;
+      if (misreads204 && theirs.status === 204) theirs.body = "";
       expect({ status: ours.statuses.at(-1), body: ours.body }).toEqual(theirs);
       const names = ours.headers.join().toLowerCase();
       compared[
